@@ -1,6 +1,7 @@
 """The records that LoopX stores. Times are epoch milliseconds and lengths of time are milliseconds."""
 
-from typing import Literal, NamedTuple
+from functools import cache
+from typing import Any, Literal, NamedTuple, TypeVar
 
 Status = Literal["open", "claimed", "review", "landing", "blocked", "deferred", "done", "cancelled"]
 Grade = Literal["verified", "observed", "reported"]
@@ -10,6 +11,21 @@ Words = tuple[str, ...]
 CLOSED = ("done", "cancelled")
 KERNEL = "loopx"
 """The author of what LoopX does by itself."""
+
+R = TypeVar("R", bound=tuple[Any, ...])
+
+
+@cache
+def _positions(record: Any) -> dict[str, int]:
+    return {name: position for position, name in enumerate(record._fields)}
+
+
+def amended(record: R, changes: dict[str, Any]) -> R:
+    """`_replace`, at a third of its cost on a wide record."""
+    cells, positions = list(record), _positions(kind := type(record))
+    for name, value in changes.items():
+        cells[positions[name]] = value
+    return tuple.__new__(kind, cells)
 
 
 class Rules(NamedTuple):
@@ -90,6 +106,8 @@ class Goal(NamedTuple):
     turns: int = 0
     busy: int = 0
     slots: int = 0
+    spent_since: int = 0
+    """No slot was spent before this time."""
     tokens: int = 0
     usd: float = 0.0
     unmetered: int = 0

@@ -8,7 +8,7 @@ from loopx.kernel.codec import plain, typed
 from loopx.kernel.errors import LoopXError, NotFound, Refused, StoreError
 from loopx.operations.caller import Caller
 from loopx.operations.declare import AGENT, Operation, R, step
-from loopx.operations.transaction import PROJECT, NeedsWrite, Tx
+from loopx.operations.transaction import PROJECT, Holding, NeedsWrite, Tx
 from loopx.store import queries
 from loopx.store.engine import Conflict, Connection, Unreachable
 
@@ -47,6 +47,8 @@ class DatabaseBackend:
     ) -> None:
         self.connect, self.clock, self.needs_network = connect, clock, needs_network
         self.noticed = self._reached = False
+        self.claimed: Holding | None = None
+        """The latest claim, as it was then."""
         self._timer: Any = None
         self._checkpointed = -1.0
         self._idle: list[Connection] = []
@@ -151,6 +153,7 @@ class DatabaseBackend:
                 tx.flush()
                 db.commit()
                 self.noticed |= tx.noticed
+                self.claimed = tx.claimed or self.claimed
             return result
         finally:
             db.rollback()

@@ -6,17 +6,20 @@ from loopx.operations.declare import READ, step
 from loopx.operations.transaction import Tx
 from loopx.store import queries
 
+_ENTRIES = 30
+
 
 def brief_for(tx: Tx, todo: Todo, turn: Turn) -> str:
     goal = tx.goal
-    entries = queries.entries(tx.db, todo.todo_id, 30)
+    tx.db.expect(lambda: queries.entries(tx.db, todo.todo_id, _ENTRIES))
+    lane = next((name for name in ("ready", "waiting") if name in goal.lanes), None)
+    upcoming = queries.headlines(tx.db, goal.goal_id, lane, 3) if lane else []
+    entries = queries.entries(tx.db, todo.todo_id, _ENTRIES)
     if todo.purpose == "plan":
         entries += queries.entries(tx.db, f"goal:{goal.goal_id}", 3)
     handoff = next((entry for entry in entries if entry.kind == "handoff"), None)
     if not handoff and goal.handoff_seq:
         handoff = queries.entry(tx.db, goal.goal_id, goal.handoff_seq)
-    lane = next((name for name in ("ready", "waiting") if name in goal.lanes), None)
-    upcoming = queries.headlines(tx.db, goal.goal_id, lane, 3) if lane else []
     extras = [section for section in tx.emit("brief", todo, turn) if section]
     if goal.breaches:
         from loopx.operations.breaches import brief_section

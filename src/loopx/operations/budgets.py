@@ -23,7 +23,9 @@ def _window_start(tx: Tx, goal: Goal) -> int:
 def spent_slots(tx: Tx, goal: Goal) -> int:
     """Slots spent in the rolling window."""
     since = _window_start(tx, goal)
-    return goal.slots and goal.slots - queries.total_slots_at(tx.db, goal.goal_id, since)
+    if not goal.slots or since < goal.spent_since:
+        return goal.slots
+    return goal.slots - queries.total_slots_at(tx.db, goal.goal_id, since)
 
 
 def first_limit(tx: Tx, counts_turn: bool = True) -> tuple[int, Limit | None]:
@@ -53,7 +55,8 @@ def reserve_turn(tx: Tx, time_limit: int | None, workers: int) -> tuple[int, int
 
 def reserve(tx: Tx, slots: int, tokens: int, usd: float, turns: int = 0) -> None:
     for goal in budgets(tx):
-        goal = goal._replace(
+        tx.change(
+            goal,
             reserved_slots=goal.reserved_slots + slots,
             reserved_tokens=goal.reserved_tokens + tokens,
             reserved_usd=round(goal.reserved_usd + usd, 9),
@@ -62,4 +65,3 @@ def reserve(tx: Tx, slots: int, tokens: int, usd: float, turns: int = 0) -> None
             unpriced=goal.unpriced + turns,
             limit_noticed=False,
         )
-        tx.put_goal(goal)

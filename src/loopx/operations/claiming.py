@@ -86,6 +86,8 @@ def take(ctx: Context, request: Claim) -> Decision:
 
 @step(AGENT)
 def admit(tx: Tx, request: Claim, todo_id: str | None) -> Decision:
+    db, name = tx.db, tx.agent_id
+    tx.expect(lambda goal_id: (queries.agent(db, name), todo_id or queries.lane(db, goal_id, "ready", 1)))
     known = queries.agent(tx.db, tx.own_turn.agent_id if tx.own_turn else tx.agent_id)
     agent = known or Agent(tx.agent_id)
     agent = agent._replace(host=request.host) if request.host else agent
@@ -115,6 +117,7 @@ def admit(tx: Tx, request: Claim, todo_id: str | None) -> Decision:
 
         todo = aftermath.planning_todo(tx) if verdict.action == "plan" else aftermath.repair_todo(tx)
     todo, turn = _start(tx, todo, agent, verdict.action, request, free)
+    tx.claimed = tx.goal, todo, turn
     return _claimed(tx, present(tx, facts._replace(goal=tx.goal, todo=todo), verdict), todo, turn, request.with_brief)
 
 

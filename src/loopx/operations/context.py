@@ -52,9 +52,10 @@ class Context:
             return op.fn(self, **args)
         # The write that returns what the request returns is the one that commits it, and stores its receipt.
         receipt = self._receipt[0] if self._receipt and op.writes and op.returns is self._receipt[1] else None
+        result = self.site.backend.execute(op, self.caller, args, receipt, self.dry_run)
         if receipt:
             self._receipt = None
-        return self.site.backend.execute(op, self.caller, args, receipt, self.dry_run)
+        return result
 
     def invoke(self, op: Operation[..., R], args: dict[str, Any], key: str | None = None, dry_run: bool = False) -> R:
         """Serve a user's request. Every surface comes through here."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from loopx.kernel import quota, stalls
 from loopx.kernel.errors import Refused
 from loopx.kernel.lanes import unfinished
-from loopx.kernel.records import Todo, Turn
+from loopx.kernel.records import Todo, Turn, amended
 from loopx.kernel.text import plural
 from loopx.operations import graph
 from loopx.operations.backend import superseded
@@ -117,8 +117,10 @@ def charge(tx: Tx, turn: Turn, usage: Usage, until: int, overran: bool = False) 
     tokens = turn.tokens if usage.tokens is None else max(usage.tokens, turn.tokens or 0)
     usd = turn.usd if usage.usd is None else max(usage.usd, turn.usd or 0)
     for goal in budgets(tx):
-        goal = goal._replace(
+        goal = tx.change(
+            goal,
             slots=goal.slots + slots - turn.slots,
+            spent_since=goal.spent_since if goal.slots or slots == turn.slots else tx.now,
             tokens=goal.tokens + (tokens or 0) - (turn.tokens or 0),
             usd=round(goal.usd + (usd or 0) - (turn.usd or 0), 9),
             unmetered=goal.unmetered - (turn.tokens is None and tokens is not None),
@@ -127,7 +129,6 @@ def charge(tx: Tx, turn: Turn, usage: Usage, until: int, overran: bool = False) 
             reserved_tokens=goal.reserved_tokens - turn.reserved_tokens,
             reserved_usd=round(goal.reserved_usd - turn.reserved_usd, 9),
         )
-        tx.put_goal(goal)
         if slots > turn.slots:
             queries.add_spend(tx.db, goal.goal_id, tx.now, goal.slots)
     return {
@@ -141,23 +142,33 @@ def charge(tx: Tx, turn: Turn, usage: Usage, until: int, overran: bool = False) 
 
 
 def settle(
-    tx: Tx, turn: Turn, usage: Usage | None = None, outcome: str = "ended", lost: bool = False, until: int | None = None
+    tx: Tx,
+    turn: Turn,
+    usage: Usage | None = None,
+    outcome: str = "ended",
+    lost: bool = False,
+    until: int | None = None,
+    closed_with: dict[str, Any] | None = None,
 ) -> Turn:
-    """End a turn: book it, release its todo, and draw the consequences. For an ended turn, only book late usage."""
-    usage = usage or Usage()
+    """End a turn: book it, release its todo, and draw the consequences. For an ended turn, only book late usage.
+
+    `closed_with` are the turn's unsaved changes from a writeback that left its todo done.
+    """
+    usage, stored, marks = usage or Usage(), turn, closed_with or {}
     if turn.ended_at is not None:
         return tx.save_turn(turn, **charge(tx, turn, usage, turn.ended_at))
+    turn = amended(turn, marks)
     until = max(until or ((turn.written_at or turn.started_at) if turn.state == "expired" else tx.now), turn.started_at)
     booked = charge(tx, turn, usage, until, overran=outcome == "timeout")
-    turn = tx.save_turn(turn, state="lost" if lost else "settled", ended_at=until, outcome=outcome, **booked)
+    ended = {"state": "lost" if lost else "settled", "ended_at": until, "outcome": outcome}
+    turn = tx.save_turn(stored, **marks, **ended, **booked)
     tx.set(busy=tx.goal.busy + until - turn.started_at)
     tx.event(
         "turn_lost" if lost else "turn_settled", f"{outcome}, {plural(turn.slots, 'slot')}", turn.todo_id, turn.turn_id
     )
     if turn.progress and (tx.goal.stalled or tx.goal.parked):
         tx.set(stalled=0, parked=0)
-    todo = tx.todo(turn.todo_id)
-    if todo.turn_id == turn.turn_id and todo.status != "done":
+    if not closed_with and (todo := tx.todo(turn.todo_id)).turn_id == turn.turn_id and todo.status != "done":
         from loopx.operations.aftermath import unfinished_turn
 
         unfinished_turn(tx, turn, todo)

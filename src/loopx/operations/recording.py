@@ -40,6 +40,8 @@ class Observation(NamedTuple):
     moved: bool = False
     """The files changed while the checks ran."""
     next_base: str | None = None
+    presumes: tuple[str, str | None] | None = None
+    """The turn and its base, if the store was not asked first. They must still hold, and need `nothing_to_judge`."""
 
 
 class Written(NamedTuple):
@@ -99,6 +101,17 @@ def _checks_to_run(tx: Tx, todo: Todo, turn: Turn) -> Words:
     return () if checked_at_landing else required_checks(tx, todo)
 
 
+def fenced(goal: Goal, todo: Todo) -> bool:
+    """Whether some path is off limits to this todo."""
+    return bool(goal.rules.protect or goal.breaches or goal.rules.scope or todo.scope or "gated" in goal.lanes)
+
+
+def nothing_to_judge(goal: Goal, todo: Todo, report: Report) -> bool:
+    """Whether a writeback only has to see which files changed."""
+    checked = report.status == "done" and (todo.check or goal.rules.guards or todo.purpose != "work")
+    return not checked and not fenced(goal, todo) and report.todo_id in (None, todo.todo_id)
+
+
 @step(AGENT, writes=False)
 def inspect(tx: Tx, todo_id: str | None, closing: bool, adds: bool = False) -> tuple[Goal, Todo, Turn, Words]:
     """The caller's turn, and the checks to run. It refuses early what would be refused after them."""
@@ -110,10 +123,24 @@ def inspect(tx: Tx, todo_id: str | None, closing: bool, adds: bool = False) -> t
     return tx.goal, todo, turn, _checks_to_run(tx, todo, turn) if closing else ()
 
 
+def premise(turn: Turn) -> tuple[str, str | None]:
+    return turn.turn_id, turn.base_tree
+
+
+def _presumed_wrongly() -> Refused:
+    return Refused("unprepared", "The turn or its rules changed since the claim.")
+
+
 @step(AGENT)
 def record(tx: Tx, report: Report, seen: Observation) -> Written:
+    db, named = tx.db, report.todo_id or ""
+    tx.expect(lambda _: (queries.todo(db, named), queries.digests(db, named), queries.dependant_ids(db, named)))
+    if seen.presumes and not ((own := tx.own_turn) and own.state == "live" and seen.presumes == premise(own)):
+        raise _presumed_wrongly()
     turn = leases.live_turn(tx)
     todo = tx.todo(turn.todo_id)
+    if seen.presumes and not nothing_to_judge(tx.goal, todo, report):
+        raise _presumed_wrongly()
     holds_it = _still_holds(todo, turn)
     _refuse_misplaced_status(report, todo, turn, holds_it)
     closing = report.status == "done" and holds_it
@@ -146,6 +173,8 @@ def record(tx: Tx, report: Report, seen: Observation) -> Written:
         marks |= {"validated": True, "progress": True, "failed": False, "pending": pending}
     else:
         todo = _leave_unfinished(tx, todo, turn, report, seen, edits)
+    if report.usage and todo.status == "done" and not turn.runner:
+        return written(tx, todo, leases.settle(tx, turn, report.usage, closed_with=marks), is_new, added)
     turn = tx.save_turn(turn, **marks)
     if report.usage:
         turn = leases.settle_or_leave_to_runner(tx, turn, report.usage)
@@ -237,8 +266,9 @@ def _store_evidence(
         entry._replace(digest=text_digest(entry.command, entry.exit_code, entry.fingerprint)) for entry in seen.checks
     ]
     grade, is_new, progress = todo.grade, False, False
+    said = queries.digests(tx.db, todo.todo_id) if offered else ()
     for entry in offered:
-        fresh = not queries.has_entry(tx.db, todo.todo_id, entry.digest or "")
+        fresh = entry.digest not in said
         if fresh or entry.command:
             tx.append(todo.todo_id, entry._replace(turn_id=turn.turn_id, fingerprint=seen.fingerprint))
         if entry.grade in ("observed", "reported") and grade in (None, "reported"):

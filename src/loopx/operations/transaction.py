@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from loopx.kernel.errors import NotFound, Refused
-from loopx.kernel.records import KERNEL, Entry, Event, Gate, Goal, Todo, Turn
+from loopx.kernel.records import KERNEL, Entry, Event, Gate, Goal, Todo, Turn, amended
 from loopx.kernel.text import line
 from loopx.operations import catalog
 from loopx.operations.caller import Caller
@@ -16,6 +16,9 @@ from loopx.store.tables import ENTRIES, EVENTS, GOALS, TURNS
 
 PROJECT = ""
 """Stands for the goal id of documents that belong to the whole project."""
+
+
+Holding = tuple[Goal, Todo, Turn]
 
 
 class NeedsWrite(Exception):
@@ -29,6 +32,7 @@ class Tx:
         self.db, self.caller, self.write = db, caller, write
         self.goal_id: str | None = None
         self.noticed = False
+        self.claimed: Holding | None = None
         self.keep_on_refusal = False
         """Set before raising a refusal whose record, such as a failed check's output, must be stored."""
         self._clock, self._args = clock or db.now, args
@@ -65,6 +69,14 @@ class Tx:
     @property
     def goal(self) -> Goal:
         return self._goals[self.goal_id] if self.goal_id else self.use(self.caller.goal_id or self._infer_goal())
+
+    def expect(self, reads: Callable[[str], object]) -> None:
+        """Find the goal and lock it. The caller's turn, and `reads` of that goal's id, come in the same round trip."""
+        if not self.goal_id:
+            db, caller = self.db, self.caller
+            goal_id = caller.goal_id or self._infer_goal()
+            db.expect(lambda: (self._fetch_turn(goal_id), reads(goal_id)))
+            self.use(goal_id)
 
     def use(self, goal_id: str) -> Goal:
         """Make this the current goal, after ending the leases and starting the todos that are due."""
@@ -153,14 +165,18 @@ class Tx:
         """The turn that the caller names or, with none named, the caller's latest on this goal."""
         caller, goal_id = self.caller, self.goal.goal_id
         if goal_id not in self._turns:
-            turn = None
-            if caller.turn_id:
-                turn = queries.turn(self.db, caller.turn_id)
-                turn = turn or queries.turn(self.db, self._resolve("turn", caller.turn_id)[0])
-            if not turn or turn.goal_id != goal_id:
-                turn = queries.last_turn(self.db, goal_id, turn.agent_id if turn else caller.agent_id or "default")
+            turn = self._fetch_turn(goal_id)
+            if caller.turn_id and not turn:
+                turn = queries.turn(self.db, self._resolve("turn", caller.turn_id)[0])
+            if turn and turn.goal_id != goal_id:
+                turn = queries.last_turn(self.db, goal_id, turn.agent_id)
             self._turns[goal_id] = turn
         return self._turns[goal_id]
+
+    def _fetch_turn(self, goal_id: str) -> Turn | None:
+        if self.caller.turn_id:
+            return queries.turn(self.db, self.caller.turn_id)
+        return queries.last_turn(self.db, goal_id, self.caller.agent_id or "default")
 
     @property
     def agent_id(self) -> str:
@@ -184,14 +200,14 @@ class Tx:
         self._goals[goal.goal_id] = self._stored[goal.goal_id] = goal
         self.goal_id = goal.goal_id
 
-    def put_goal(self, goal: Goal) -> None:
-        self._goals[goal.goal_id] = goal
+    def change(self, goal: Goal, **changes: Any) -> Goal:
+        """Change a goal that is locked. It is written once, at the commit."""
+        self._goals[goal.goal_id] = goal = amended(goal, changes)
+        return goal
 
     def set(self, **changes: Any) -> Goal:
-        """Change the current goal. It is written once, at the commit."""
-        goal = self.goal._replace(**changes)
-        self._goals[goal.goal_id] = goal
-        return goal
+        """Change the current goal."""
+        return self.change(self.goal, **changes)
 
     def wake_by(self, instant: int) -> None:
         if self.goal.due_at is None or instant < self.goal.due_at:
@@ -206,7 +222,7 @@ class Tx:
         self._turns[turn.goal_id] = turn
 
     def save_turn(self, old: Turn, **changes: Any) -> Turn:
-        new = old._replace(**changes)
+        new = amended(old, changes)
         TURNS.update(self.db, old, new)
         if "expires_at" in changes:
             self.wake_by(new.expires_at)

@@ -7,10 +7,11 @@ from typing import Literal
 
 from loopx.kernel.errors import BadInput, Refused
 from loopx.kernel.records import Goal, Todo, Turn, Words
+from loopx.operations.backend import DatabaseBackend
 from loopx.operations.context import Context
 from loopx.operations.declare import AGENT, procedure
 from loopx.operations.leases import Usage
-from loopx.operations.recording import Observation, Report, Written, inspect, record
+from loopx.operations.recording import Observation, Report, Written, fenced, inspect, nothing_to_judge, premise, record
 from loopx.providers.trees import Fingerprints, Tree, changes, digest, readable, text_digest
 
 NewStatus = Literal["done", "blocked", "rejected", "open"]
@@ -92,22 +93,49 @@ def end(
 def write_back(ctx: Context, report: Report) -> Written:
     if report.status in ("blocked", "rejected") and not (report.evidence or report.handoff or "").strip():
         raise BadInput("reason_required", f"Say with --evidence why the todo is {report.status}.")
-    try:
-        goal, todo, turn, checks = inspect(ctx, report.todo_id, report.status == "done", bool(report.next_todos))
-    except Refused as refusal:
-        if refusal.code != "no_turn" or report.status not in ("done", "rejected") or not report.todo_id:
-            raise
-        from loopx.operations.one_step import claim_and_close
+    if done := _straight_after_claim(ctx, report):
+        turn, seen, written = done
+    else:
+        try:
+            goal, todo, turn, checks = inspect(ctx, report.todo_id, report.status == "done", bool(report.next_todos))
+        except Refused as refusal:
+            if refusal.code != "no_turn" or report.status not in ("done", "rejected") or not report.todo_id:
+                raise
+            from loopx.operations.one_step import claim_and_close
 
-        return claim_and_close(ctx, report)
-    ctx = ctx.but(goal_id=goal.goal_id, turn_id=turn.turn_id)
-    seen = observe(ctx, goal, todo, turn, checks)
-    written = record(ctx, report, seen)
+            return claim_and_close(ctx, report)
+        ctx = ctx.but(goal_id=goal.goal_id, turn_id=turn.turn_id)
+        seen = observe(ctx, goal, todo, turn, checks)
+        written = record(ctx, report._replace(todo_id=todo.todo_id), seen)
     if written.verification_due and not turn.runner and not ctx.dry_run:
         from loopx.operations.verification import verify_after_closing
 
-        return verify_after_closing(ctx, written, seen)
+        return verify_after_closing(ctx.but(goal_id=turn.goal_id, turn_id=turn.turn_id), written, seen)
     return written
+
+
+def _straight_after_claim(ctx: Context, report: Report) -> tuple[Turn, Observation, Written] | None:
+    """Where this process made the claim and no check must run, its records stand in for a read of the store."""
+    backend, caller = ctx.site.backend, ctx.caller
+    if not isinstance(backend, DatabaseBackend) or not (claimed := backend.claimed):
+        return None
+    goal, todo, turn = claimed
+    mine = caller.turn_id == turn.turn_id if caller.turn_id else (caller.agent_id or "default") == turn.agent_id
+    if (
+        not mine
+        or turn.runner
+        or caller.goal_id not in (None, goal.goal_id)
+        or not nothing_to_judge(goal, todo, report)
+    ):
+        return None
+    backend.claimed = None
+    seen = observe(ctx, goal, todo, turn, ())._replace(presumes=premise(turn))
+    try:
+        return turn, seen, record(ctx, report._replace(todo_id=todo.todo_id), seen)
+    except Refused as refusal:
+        if refusal.code != "unprepared":
+            raise
+        return None
 
 
 def observe(ctx: Context, goal: Goal, todo: Todo, turn: Turn, checks: Words) -> Observation:
@@ -118,7 +146,7 @@ def observe(ctx: Context, goal: Goal, todo: Todo, turn: Turn, checks: Words) -> 
     base = trees.recall(turn.base_tree)
     paths = changes(base, tree) if base is not None else []
     breach = {}
-    if rules.protect or goal.breaches or (paths and (rules.scope or todo.scope or "gated" in goal.lanes)):
+    if rules.protect or goal.breaches or (paths and fenced(goal, todo)):
         from loopx.operations import breaches
 
         breach = breaches.find(ctx, goal, folder, tree, todo, turn, base or {}, paths)

@@ -1,13 +1,14 @@
 """The PostgreSQL dialect. A project is one schema.
 
 It drives libpq's pipeline through psycopg: a write is only queued, and travels with the next read or with the commit.
+Expected reads travel with the next read too.
 """
 
 import os
 import re
 import select
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -67,6 +68,12 @@ def _numbered(sql: str) -> bytes:
     return re.sub(r"'[^']*'|\?", lambda found: f"${next(numbers)}" if found[0] == "?" else found[0], sql).encode()
 
 
+@lru_cache(maxsize=1024)
+def _written_table(sql: str) -> str | None:
+    found = re.match(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+)", sql)
+    return found[1] if found else None
+
+
 def _parameter(value: Any) -> bytes:
     if isinstance(value, str):
         return value.replace("\0", "\ufffd").encode()  # libpq would cut the text there
@@ -98,10 +105,12 @@ class PostgresConnection:
         self._poll = select.poll()
         self._poll.register(self._pg.socket, select.POLLIN)
         self._queue: list[tuple[str, Sequence[Any]]] = []
+        self._expected: list[tuple[str, Sequence[Any]]] = []
+        self._answers: dict[tuple[str, Sequence[Any]], list[Row]] = {}
         self._prepared: dict[str, bytes] = {}
         self._statements = self._owed = self._count = 0
         self._now: int | None = None
-        self._begun = self._listening = self._timed = False
+        self._begun = self._listening = self._timed = self._noting = False
 
     def _stored_version(self) -> int:
         exists = self.run("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'loopx_format'", [self._schema])
@@ -165,22 +174,46 @@ class PostgresConnection:
         code = _CODES.get(state) or _CODES.get(state[:2], "store_damaged")
         return StoreError(code, f"The {self.name} refused a statement: {message}.", "loopx doctor")
 
+    def expect(self, reads: Callable[[], object]) -> None:
+        self._noting = True
+        try:
+            reads()
+        finally:
+            self._noting = False
+
     def run(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        if values and sql.endswith(self.for_update):
-            self.lock(f"row {values[0]}")  # a queue, where waiters on a row would all wake for each new version of it
-        self._queue.append((sql, values))
-        if self._begun and sql.startswith(("INSERT", "UPDATE", "DELETE")) and "RETURNING" not in sql:
+        statement = sql, tuple(values)
+        if self._noting:
+            self._expected.append(statement)
             return []
-        if not (self._timed and (self._now is None or sql.endswith(self.for_update))):
-            found = self._exchange()
-            return found[-1] if found else []
-        self._queue.append((_CLOCK, ()))  # in the same round trip, and after the lock
-        *found, ((self._now, version),) = self._exchange()
-        if version != self.version:
-            raise Conflict("the store's format changed")
+        if self._begun and _written_table(sql) and "RETURNING" not in sql:
+            self.run_many(sql, [values])
+            return []
+        if (rows := self._answers.pop(statement, None)) is not None:
+            return rows
+        if locks := sql.endswith(self.for_update):
+            self.lock(f"row {values[0]}" if values else "rows")  # waiters on a row would all wake for each new version
+        self._forget(sql)
+        extra, self._expected = [other for other in self._expected if other != statement], []
+        if timed := self._timed and (self._now is None or locks):
+            extra.append((_CLOCK, ()))  # in the same round trip, and after the lock
+        self._queue += [statement, *extra]
+        found = self._exchange()
+        self._answers.update((other, found.pop()) for other in reversed(extra))
+        if timed:
+            ((self._now, version),) = self._answers.pop((_CLOCK, ()))
+            if version != self.version:
+                raise Conflict("the store's format changed")
         return found[-1] if found else []
 
+    def _forget(self, sql: str) -> None:
+        """Drop the answers that this statement may outdate."""
+        if self._answers and not sql.startswith("SELECT"):
+            table = _written_table(sql) or ""
+            self._answers = {read: rows for read, rows in self._answers.items() if table not in read[0]}
+
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._forget(sql)
         for row in rows:
             self._queue.append((sql, row))
             if len(self._queue) >= _BATCH:
@@ -215,6 +248,7 @@ class PostgresConnection:
             if not self._committed(mark):
                 raise
         self._begun = self._timed = False
+        self._expected, self._answers = [], {}
 
     def _committed(self, mark: tuple[int, int]) -> bool:
         """Settle a commit whose answer was lost. If we can take its mark, it has not committed and never will."""
@@ -236,6 +270,7 @@ class PostgresConnection:
     def rollback(self) -> None:
         sent = self._begun and not (self._queue and self._queue[0][0].startswith("BEGIN"))
         self._queue, self._begun, self._timed = [("ROLLBACK", ())] * sent, False, False
+        self._expected, self._answers = [], {}
         if sent:
             try:
                 self._send()  # the next exchange collects the answer
@@ -273,6 +308,7 @@ class PostgresConnection:
                 time.sleep(min(left, 0.5))
 
     def lock(self, name: str) -> None:
+        self._answers.clear()
         self._queue.append(("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", (f"{self._schema} {name}",)))
 
     def begin_alone(self) -> None:

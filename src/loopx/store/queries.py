@@ -216,8 +216,9 @@ def entries(db: Connection, todo_id: str, limit: int) -> list[Entry]:
     return ENTRIES.select(db, "todo_id = ? ORDER BY seq DESC LIMIT ?", todo_id, limit)
 
 
-def has_entry(db: Connection, todo_id: str, digest: str) -> bool:
-    return bool(db.run("SELECT 1 FROM entries WHERE todo_id = ? AND digest = ? LIMIT 1", (todo_id, digest)))
+def digests(db: Connection, todo_id: str) -> set[str]:
+    """What a todo's evidence has said so far."""
+    return {row[0] for row in db.run("SELECT digest FROM entries WHERE todo_id = ? AND digest IS NOT NULL", (todo_id,))}
 
 
 def document(db: Connection, goal_id: str, kind: str, name: str) -> Any:

@@ -9,8 +9,8 @@ CREATE TABLE goals (
     global_gates {int} NOT NULL, breaches {int}, first_id TEXT, verify_due {int}, replan {int}, owner_planned {int},
     agent_planned {int}, stalled {int}, parked {int}, guard_tree TEXT, failing_guard TEXT, preflight_error TEXT,
     preflight_at {int}, handoff_seq {int}, limit_noticed {int}, skips {int}, turns {int}, busy {int}, slots {int},
-    tokens {int}, usd {real}, unmetered {int}, unpriced {int}, reserved_slots {int}, reserved_tokens {int},
-    reserved_usd {real}
+    spent_since {int}, tokens {int}, usd {real}, unmetered {int}, unpriced {int}, reserved_slots {int},
+    reserved_tokens {int}, reserved_usd {real}
 ) {clustered};
 
 CREATE TABLE todos (
