@@ -46,6 +46,10 @@ def lane_of(todo: Todo) -> str:
     return " ".join(["ready", *terms, *["solo"] * todo.conflicted, *["safe"] * todo.safe_fallback])
 
 
+def is_unchecked(todo: Todo) -> bool:
+    return todo.check is None and todo.lane not in (*CLOSED, "user") and todo.purpose == "work" and not todo.watch
+
+
 def base_lane(lane: str) -> str:
     return lane.partition(" ")[0]
 

@@ -117,6 +117,8 @@ class Goal(NamedTuple):
     reserved_slots: int = 0
     reserved_tokens: int = 0
     reserved_usd: float = 0.0
+    unchecked: int = 0
+    """Unfinished work that no check of its own will prove."""
 
 
 class Watch(NamedTuple):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loopx.kernel.records import CLOSED, KERNEL
+from loopx.kernel.records import KERNEL
 from loopx.kernel.text import inert, line, plural
 from loopx.operations import graph, holds
 from loopx.operations.context import Context
@@ -50,8 +50,7 @@ def stored_commands(tx: Tx) -> list[StoredCommand]:
         found |= dict.fromkeys(commands_of(goal.rules), f"a rule of the goal {goal.goal_id}")
         tx.use(goal.goal_id)
         found |= {command: "a capability" for commands in tx.emit("commands") for command in commands}
-        unfinished = [lane for lane in tx.goal.lanes if lane not in CLOSED]
-        for check, watch, source in reports.todo_commands(tx.db, goal.goal_id, unfinished):
+        for check, watch, source in reports.todo_commands(tx.db, goal.goal_id):
             probe = json.loads(watch) if watch else {}
             for command in filter(None, (check, probe.get("kind", "").endswith("command") and probe["target"])):
                 found.setdefault(command, source)
@@ -62,12 +61,11 @@ def stored_commands(tx: Tx) -> list[StoredCommand]:
 
 def pending_commands(ctx: Context) -> list[StoredCommand]:
     """Those that may not run on this machine, or on the workers of the project's servers."""
-    items, is_worker = stored_commands(ctx), ctx.site.engine == "server"
-    return [
-        item
-        for item, shared in zip(items, vouched(ctx, [item.command for item in items]), strict=True)
-        if shared is False or (not is_worker and approvals.clearance(ctx.site.root, item.command) is None)
-    ]
+    items = stored_commands(ctx)
+    commands = [item.command for item in items]
+    here = set() if ctx.site.engine == "server" else approvals.uncleared(ctx.site.root, commands)
+    shared = vouched(ctx, commands)
+    return [item for item, there in zip(items, shared, strict=True) if there is False or item.command in here]
 
 
 @step(AGENT)

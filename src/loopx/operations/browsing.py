@@ -106,6 +106,7 @@ def matching(
     if status:
         lanes = [name for name in lanes if name == status or not {name, status} & {*CLOSED, "claimed"}]
     narrow = None if status in (*CLOSED, "claimed") else status
+    taken: list[str] = []
     if ready:
         lanes = [name for name in lanes if base_lane(name) == "ready" and (name.endswith(" safe") or not all_gated(tx))]
         if goal.first_id:
@@ -116,12 +117,16 @@ def matching(
             agent = asker(tx)
             lanes = [name for name in lanes if not unsuited(name, agent.agent_id, agent.capabilities, "all", False)]
         scopes = [scope for name in held for _, scope in queries.lane_scopes(tx.db, goal.goal_id, name)]
-        if taken := [glob for scope in scopes for glob in scope]:
-            clear = reports.clear_of(tx.db, goal.goal_id, lanes, narrow, taken)
-            return len(clear), [tx.todo(todo_id) for todo_id in clear[offset : offset + limit]]
+        taken = [glob for scope in scopes for glob in scope]
     sizes = {
         name: reports.count_in_lane(tx.db, goal.goal_id, name, narrow) if narrow else goal.lanes[name] for name in lanes
     }
+    if taken:
+        overlapping = queries.overlapping(tx.db, goal.goal_id, lanes, taken)
+        barred = {todo_id for todo_id, its_status in overlapping.items() if narrow in (None, its_status)}
+        first = reports.first_ids(tx.db, goal.goal_id, lanes, narrow, offset + limit + len(barred))
+        clear = [todo_id for todo_id in first if todo_id not in barred]
+        return sum(sizes.values()) - len(barred), [tx.todo(todo_id) for todo_id in clear[offset : offset + limit]]
     found: list[Todo] = []
     for base in LANES:
         group = [name for name in lanes if base_lane(name) == base]

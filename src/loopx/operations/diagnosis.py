@@ -21,7 +21,7 @@ from loopx.providers import processes
 from loopx.providers.environment import child_env
 from loopx.providers.hosts import installed_hosts
 from loopx.providers.trees import in_git
-from loopx.store import queries, reports
+from loopx.store import queries
 
 
 class Finding(NamedTuple):
@@ -105,11 +105,11 @@ def diagnose(ctx: Context) -> Diagnosis:
 
 
 @step(READ)
-def fitness_facts(tx: Tx) -> tuple[Goal, int, bool]:
-    """The goal, its unfinished todos with no check, and whether anything says who works."""
+def fitness_facts(tx: Tx) -> tuple[Goal, bool]:
+    """The goal, and whether anything says who works."""
     goal = tx.goal
     has_host = bool(goal.rules.host or any(agent.host or agent.command for agent in queries.agents(tx.db)))
-    return goal, reports.count_unchecked(tx.db, goal.goal_id), has_host
+    return goal, has_host
 
 
 def _is_program(name: str) -> bool:
@@ -122,8 +122,8 @@ def ready_score(ctx: Context) -> ReadyScore:
 
     $ loopx ready-score
     """
-    goal, unchecked, has_host = fitness_facts(ctx)
-    ctx, rules, total = ctx.but(goal_id=goal.goal_id), goal.rules, unfinished(goal)
+    goal, has_host = fitness_facts(ctx)
+    ctx, rules, total, unchecked = ctx.but(goal_id=goal.goal_id), goal.rules, unfinished(goal), goal.unchecked
     now, pending = examine(ctx), pending_commands(ctx)
     configure = "loopx configure-goal --help"
     capped = (

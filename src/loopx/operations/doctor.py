@@ -5,6 +5,8 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -68,8 +70,21 @@ def examine(tx: Tx) -> tuple[list[str], list[str], int]:
     """The damage, the miscounts, and the number of goals."""
     if tx.caller.goals:
         tx.caller.require_owner("examine the whole store")
-    damage = audit.damage(tx.db)
+    damage = audit.bad_records(tx.db)
     return damage, [] if damage else list(map(str, audit.miscounts(tx.db))), len(queries.goal_states(tx.db))
+
+
+def _examine_all(ctx: Context) -> tuple[list[str], list[str], int]:
+    """The engine checks its files on another core meanwhile."""
+    with closing(ctx.site.open()) as db, ThreadPoolExecutor() as pool:
+        faults = pool.submit(db.faults)
+        try:
+            damage, wrong, goals = examine(ctx)
+        except Exception:
+            if not faults.result():  # in a broken file, anything may go wrong
+                raise
+            damage, wrong, goals = [], [], 0
+        return faults.result() + damage, wrong, goals
 
 
 @step(AGENT)
@@ -108,7 +123,7 @@ def _store(ctx: Context) -> Iterator[Check]:
         if (free := shutil.disk_usage(site.store_dir).free) < _LOW_DISK:
             yield Check("disk", False, f"Only {free >> 10:,} KiB are free on the disk of {site.store_dir}.", "df -h")
     try:
-        damage, wrong, goals = examine(ctx)
+        damage, wrong, goals = _examine_all(ctx)
     except LoopXError as error:
         if error.code != "store_damaged":
             raise
@@ -161,7 +176,7 @@ CHECKS: tuple[tuple[str, Callable[[Context], Iterator[Check]], bool], ...] = (
 
 def _repair(ctx: Context) -> Iterator[str]:
     site = ctx.site
-    if examine(ctx)[0]:
+    if _examine_all(ctx)[0]:
         return
     if wrong := recount(ctx):
         yield _some(wrong)

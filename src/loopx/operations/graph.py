@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from loopx.kernel.errors import Refused
-from loopx.kernel.lanes import lane_of
+from loopx.kernel.lanes import is_unchecked, lane_of
 from loopx.kernel.records import CLOSED, KERNEL, Todo, amended
 from loopx.kernel.text import line
 from loopx.operations.transaction import Tx
@@ -13,13 +13,13 @@ from loopx.store import queries
 from loopx.store.tables import TODOS
 
 
-def _count(tx: Tx, moves: Mapping[str, int]) -> None:
+def _count(tx: Tx, moves: Mapping[str, int], unchecked: int) -> None:
     lanes = dict(tx.goal.lanes)
     for lane, change in moves.items():
         lanes[lane] = lanes.get(lane, 0) + change
         if not lanes[lane]:
             del lanes[lane]
-    tx.set(lanes=lanes, changed_at=tx.now)
+    tx.set(lanes=lanes, unchecked=tx.goal.unchecked + unchecked, changed_at=tx.now)
 
 
 def save(tx: Tx, old: Todo, **changes: Any) -> Todo:
@@ -28,7 +28,9 @@ def save(tx: Tx, old: Todo, **changes: Any) -> Todo:
     new = amended(old, changes)
     if (lane := lane_of(new)) != old.lane:
         new = amended(new, {"lane": lane})
-        _count(tx, {old.lane: -1, lane: 1})
+        _count(tx, {old.lane: -1, lane: 1}, is_unchecked(new) - is_unchecked(old))
+    elif unchecked := is_unchecked(new) - is_unchecked(old):
+        _count(tx, {}, unchecked)
     if lane == "scheduled" and new.due_at:
         tx.wake_by(new.due_at)
     TODOS.update(tx.db, old, new)
@@ -59,7 +61,7 @@ def insert(tx: Tx, todos: Sequence[Todo], edges: Sequence[tuple[str, str]] = ())
         added.append(todo._replace(lane=lane_of(todo)))
     TODOS.insert(tx.db, added)
     queries.link(tx.db, edges)
-    _count(tx, Counter(todo.lane for todo in added))
+    _count(tx, Counter(todo.lane for todo in added), sum(map(is_unchecked, added)))
     if starts := [todo.due_at for todo in added if todo.lane == "scheduled" and todo.due_at]:
         tx.wake_by(min(starts))
     for todo_id in waits.keys() - new_ids:
@@ -148,17 +150,26 @@ def close(tx: Tx, todo: Todo, status: Literal["done", "cancelled"], reason: str 
         tx.set(first_id=None)
     if todo.purpose in ("work", "guard") and todo.role == "agent" and not tx.goal.verify_due:
         tx.set(verify_due=True)
-    dependants = queries.dependant_ids(tx.db, todo.todo_id)
     if status == "done":
-        for dependant in map(tx.todo, dependants):
-            loosen(tx, dependant, waits=dependant.waits - 1)
+        _free_dependants(tx, todo)
     else:
         from loopx.operations import holds
 
         todo = holds.free_cancelled(tx, todo)
-        holds.ask_about_cancelled(tx, todo, dependants)
+        holds.ask_about_cancelled(tx, todo, queries.dependant_ids(tx.db, todo.todo_id))
     tx.emit("on_close", todo)
     return todo
+
+
+def _free_dependants(tx: Tx, done: Todo) -> None:
+    """Thousands may wait for one todo. One of each sort is loosened, and the others follow it."""
+    for first, *others in queries.dependants_by_sort(tx.db, done.todo_id):
+        new = loosen(tx, old := tx.todo(first), waits=old.waits - 1)
+        if others:
+            changes = {"waits": new.waits, "lane": new.lane}
+            changes |= {"status": new.status, "updated_at": tx.now} if new.status != old.status else {}
+            queries.change_todos(tx.db, others, changes)
+            _count(tx, {old.lane: -len(others), new.lane: len(others)} if new.lane != old.lane else {}, 0)
 
 
 def reopen(tx: Tx, todo: Todo, reason: str) -> Todo:

@@ -156,6 +156,10 @@ def settle(
     """
     usage, stored, marks = usage or Usage(), turn, closed_with or {}
     if turn.ended_at is not None:
+        if usage.tokens is not None or usage.usd is not None:
+            from loopx.store.ledger import untally
+
+            untally(tx.db, turn)
         return tx.save_turn(turn, **charge(tx, turn, usage, turn.ended_at))
     turn = amended(turn, marks)
     until = max(until or ((turn.written_at or turn.started_at) if turn.state == "expired" else tx.now), turn.started_at)

@@ -44,9 +44,6 @@ class Packet(NamedTuple):
     status: GoalStatus
     branch: str | None
     acceptance: list[AcceptanceCheck]
-    done_total: int
-    verified: int
-    stale: int
     done: list[DoneTodo]
     gates: list[GateView]
     left: list[tuple[str, str, str]]
@@ -54,6 +51,9 @@ class Packet(NamedTuple):
     decisions: list[str]
     handoff: str | None
     to_merge: bool = False
+    done_total: int = 0
+    verified: int = 0
+    stale: int = 0
     html: str | None = None
 
     def __str__(self) -> str:
@@ -124,7 +124,6 @@ def gather_packet(tx: Tx) -> Packet:
         else AcceptanceCheck(c, "passed" if latest[c].grade else "failed", latest[c].fingerprint)
         for c in goal.rules.checks
     ]
-    proofs = reports.proof_counts(tx.db, goal.goal_id)
     done = [todo for todo in queries.done(tx.db, goal.goal_id, 2 * _SHOWN_DONE) if todo.purpose in ("work", "guard")]
     done = sorted(done[:_SHOWN_DONE], key=lambda todo: (todo.grade == "verified", todo.updated_at))
     lanes = sorted(unfinished_lanes(goal.lanes))
@@ -142,9 +141,6 @@ def gather_packet(tx: Tx) -> Packet:
         goal_status(tx),
         goal.branch,
         acceptance,
-        sum(count for _, _, count in proofs),
-        sum(count for grade, _, count in proofs if grade == "verified"),
-        sum(count for _, stale, count in proofs if stale),
         [_done_todo(tx, todo) for todo in done],
         [gate_view(tx, gate, 600) for gate in gates],
         left[:_SHOWN_LEFT],
@@ -169,7 +165,9 @@ def review_packet(ctx: Context, *, html: bool = False) -> Packet:
     groups = proof_groups(ctx.but(goal_id=packet.goal_id))
     packet = packet._replace(
         done=done,
-        stale=sum(taken.count(" ") + 1 - taken.split().count(now.of(scope)) for scope, taken in groups),
+        done_total=sum(count for _, count, _, _ in groups),
+        verified=sum(count for _, _, count, _ in groups),
+        stale=sum(taken.count(" ") + 1 - taken.count(now.of(scope)) for scope, _, _, taken in groups if taken),
         acceptance=[
             check._replace(result="passed on earlier files")
             if check.result == "passed" and check.fingerprint != now.of(())
@@ -181,5 +179,5 @@ def review_packet(ctx: Context, *, html: bool = False) -> Packet:
 
 
 @step(READ)
-def proof_groups(tx: Tx) -> list[tuple[tuple[str, ...], str]]:
+def proof_groups(tx: Tx) -> list[tuple[tuple[str, ...], int, int, str]]:
     return reports.proof_groups(tx.db, tx.goal.goal_id)

@@ -1,4 +1,4 @@
-"""Rolling snapshots and retention. A write starts this in the background when it is due."""
+"""Rolling snapshots, retention and the sums of turns. A write starts this in the background when it is due."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from loopx.providers import keepsakes
 from loopx.providers.approvals import project_state_dir
 from loopx.providers.environment import child_env
 from loopx.providers.location import STORE_DIR
-from loopx.store import queries
+from loopx.store import ledger, queries
 from loopx.store.engine import Connection
 
 MINUTE, DAY = 60, 86_400
@@ -108,6 +108,15 @@ def _drop_old_receipts(db: Connection) -> None:
             db.commit()
 
 
+def tally_turns(db: Connection) -> None:
+    for goal_id, _ in queries.goal_states(db):
+        while upto := ledger.next_to_tally(db, goal_id):
+            db.begin(True)
+            if queries.goal(db, goal_id, lock=True):
+                ledger.tally(db, goal_id, upto)
+            db.commit()
+
+
 def _drop_leftovers(site: Site) -> None:
     store_dir, now = Path(site.store_dir), time.time()
     _trim(_newest_first(store_dir.glob("logs/*/*.log")), LOG_FILES, LOG_BYTES)
@@ -131,6 +140,7 @@ def perform(site: Site) -> None:
                 tie_lifeline(site.root)
                 snapshot(site.root, db)
             _drop_old_receipts(db)
+            tally_turns(db)
     _drop_leftovers(site)
 
 

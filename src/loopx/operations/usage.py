@@ -1,6 +1,7 @@
 """One ledger of turns, minutes, tokens and dollars, across hosts."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Literal, NamedTuple, get_args
 
 from loopx.kernel.text import line
@@ -62,7 +63,7 @@ class Ledger(NamedTuple):
 
 
 def _spend(name: str, rows: Sequence[Row]) -> Spend:
-    turns, millis, tokens, usd, unmetered, unpriced = (sum(row[i] or 0 for row in rows) for i in range(6))
+    turns, millis, tokens, usd, unmetered, unpriced = map(sum, islice(zip([0] * 6, *rows, strict=False), 6))
     return Spend(
         name,
         turns,
@@ -83,7 +84,7 @@ def usage(tx: Tx, *, by: Sequence[Grouping] = (), since: Duration | None = None,
     limit: Rows for each grouping.
     $ loopx usage --by host --since 12h
     """
-    goal_ids = [tx.goal.goal_id] if tx.caller.goal_id else [goal.goal_id for goal in tx.goals()]
+    goal_ids = [tx.goal.goal_id] if tx.caller.goal_id else [goal_id for goal_id, _ in tx.goal_states()]
     start = 0 if since is None else tx.now - parse_duration(since)
     parts, rows = {}, ledger.usage_by_worker(tx.db, goal_ids, start, tx.now)
     for grouping in by or get_args(Grouping):
@@ -93,8 +94,9 @@ def usage(tx: Tx, *, by: Sequence[Grouping] = (), since: Duration | None = None,
             parts["todo"] = Breakdown(total, [_spend(r[6], [r])._replace(text=texts.get(r[6], "")) for r in dearest])
             continue
         groups: dict[str, list[Row]] = {}
+        column = 6 + get_args(Grouping).index(grouping)
         for row in rows:
-            groups.setdefault(row[6 + get_args(Grouping).index(grouping)] or "(none)", []).append(row)
+            groups.setdefault(row[column] or "(none)", []).append(row)
         spends = [_spend(*group) for group in groups.items()]
         spends.sort(key=lambda spend: (-(spend.usd or 0), -(spend.tokens or 0), -spend.minutes, spend.name))
         parts[grouping] = Breakdown(len(spends), spends[:limit])

@@ -3,10 +3,13 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import compress
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, get_args
 
 from loopx.kernel.errors import StoreError
-from loopx.kernel.lanes import lane_of
+from loopx.kernel.lanes import is_unchecked, lane_of
+from loopx.store import ledger, queries
 from loopx.store.engine import Connection
 from loopx.store.tables import AGENTS, GATES, GOALS, TODOS, TURNS, Table, dumps
 
@@ -18,6 +21,7 @@ _ORPHANS = (
     ("edges", "after_id", "todos", "todo_id"),
     ("holds", "todo_id", "todos", "todo_id"),
     ("holds", "gate_id", "gates", "gate_id"),
+    ("tallies", "goal_id", "goals", "goal_id"),
     ("goals", "first_id", "todos", "todo_id"),
 )
 _RESERVED = ("reserved_slots", "reserved_tokens", "reserved_usd")
@@ -39,32 +43,43 @@ class Miscount(NamedTuple):
     counted: Any
 
     def __str__(self) -> str:
+        if self.column == "tallies":
+            return f"the sums that `usage` reads for {self.key} differ from its turns"
         return f"{self.column} of {self.key} is {self.stored}, where the records give {self.counted}"
 
 
-def _records(db: Connection, table: Table[Any]) -> Iterator[Any]:
-    return map(table.decode, db.stream(f"SELECT {table.columns} FROM {table.name}"))
+def _unreadable(db: Connection, table: Table[Any]) -> Iterator[str]:
+    """Every row is fetched, which proves its text. Of those with the same JSON, one is decoded."""
+    coded = itemgetter(*[index for index, _ in table._readers])
+    try:
+        for row in {coded(row): row for row in db.stream(f"SELECT {table.columns} FROM {table.name}")}.values():
+            table.decode(row)
+    except StoreError as error:
+        yield error.reason
+
+
+def _unknown_words(db: Connection, table: Table[Any]) -> Iterator[str]:
+    hints = [pair for pair in table.record.__annotations__.items() if getattr(pair[1], "__origin__", None) is Literal]
+    known = {name: ", ".join(map(repr, get_args(hint))) for name, hint in hints}
+    odd = [f"coalesce({name}, '') NOT IN ({words})" for name, words in known.items()]
+    sql = f"SELECT {table.fields[0]}, {', '.join(odd)} FROM {table.name} WHERE {' OR '.join(odd)} LIMIT 5"
+    for key, *flags in db.run(sql) if odd else ():
+        yield from (f"the {name} of {key} is none of {known[name]}" for name in compress(known, flags))
 
 
 def damage(db: Connection) -> list[str]:
     """What no recount can mend."""
-    found = db.faults()
+    return db.faults() + bad_records(db)
+
+
+def bad_records(db: Connection) -> list[str]:
+    found = []
     for table, column, target, key in _ORPHANS:
         sql = f"SELECT {column} FROM {table} WHERE {column} IS NOT NULL EXCEPT SELECT {key} FROM {target} LIMIT 1"
         found += [f"{table} name {row[0]}, which is missing from {target}" for row in db.run(sql)]
     tables: list[Table[Any]] = [GOALS, TODOS, GATES, AGENTS]
-    for records in (*tables, TURNS):
-        for column, hint in records.record.__annotations__.items():
-            if getattr(hint, "__origin__", None) is Literal:
-                known = ", ".join(map(repr, get_args(hint)))
-                sql = f"SELECT {records.fields[0]} FROM {records.name} WHERE coalesce({column}, '') NOT IN ({known})"
-                found += [f"the {column} of {row[0]} is none of {known}" for row in db.run(sql + " LIMIT 1")]
-    try:
-        for records in tables:
-            for _ in _records(db, records):
-                pass
-    except StoreError as error:
-        found.append(error.reason)
+    found += [problem for records in (*tables, TURNS) for problem in _unknown_words(db, records)]
+    found += [problem for records in tables for problem in _unreadable(db, records)]
     for kind, name, body in db.stream("SELECT kind, name, body FROM documents"):
         try:
             json.loads(body)
@@ -83,17 +98,27 @@ def miscounts(db: Connection) -> list[Miscount]:
     live = pairs("SELECT turn_id, expires_at FROM turns WHERE state = 'live'")
     found: list[Miscount] = []
     lanes: dict[str, Counter[str]] = defaultdict(Counter)
-    for todo in _records(db, TODOS):
-        true = todo._replace(waits=waits.get(todo.todo_id, 0), holds=holds.get(todo.todo_id, 0))
+    unchecked: Counter[str] = Counter()
+    sorts: dict[tuple[Any, ...], dict[str, str]] = defaultdict(dict)
+    sql = f"""SELECT todo_id, goal_id, {queries.SORT}, lane, purpose, "check" IS NULL,
+              CASE WHEN status = 'claimed' THEN turn_id END FROM todos"""
+    for row in db.stream(sql):
+        sorts[waits.get(row[0], 0), holds.get(row[0], 0), row[2:]][row[0]] = row[1]
+    for (its_waits, its_holds, _), members in sorts.items():  # what holds for one todo holds for all of its sort
+        (todo,) = TODOS.select(db, "todo_id = ?", next(iter(members)))
+        true = todo._replace(waits=its_waits, holds=its_holds)
         if todo.status == "claimed" and todo.turn_id not in live:
             true = true._replace(status="review" if todo.submitter else "open")
-        lanes[todo.goal_id][lane := lane_of(true)] += 1
-        if (true := true._replace(lane=lane)) != todo:
-            cells = zip(TODOS.fields, todo, true, strict=True)
-            found += [Miscount("todos", todo.todo_id, *cell) for cell in cells if cell[1] != cell[2]]
+        true = true._replace(lane=lane_of(true))
+        for its_goal, number in Counter(members.values()).items():
+            lanes[its_goal][true.lane] += number
+            unchecked[its_goal] += number * is_unchecked(true)
+        wrong = [cell for cell in zip(TODOS.fields, todo, true, strict=True) if cell[1] != cell[2]]
+        found += [Miscount("todos", todo_id, *cell) for cell in wrong for todo_id in members]
 
-    goals = {goal.goal_id: goal for goal in _records(db, GOALS)}
+    goals = {goal.goal_id: goal for goal in queries.goals(db)}
     exact: dict[str, dict[str, Any]] = {
+        "unchecked": unchecked,
         "open_gates": pairs("SELECT goal_id, count(*) FROM gates WHERE status = 'open' GROUP BY goal_id"),
         "global_gates": pairs("""SELECT goal_id, count(*) FROM gates
                                  WHERE everything = 1 AND status IN ('open', 'rejected') GROUP BY goal_id"""),
@@ -110,7 +135,7 @@ def miscounts(db: Connection) -> list[Miscount]:
     spent = db.run(f"SELECT goal_id, {', '.join(_SPENT.values())} FROM turns GROUP BY goal_id")
     floors = {row[0]: dict(zip(_SPENT, row[1:], strict=True)) for row in spent}
     numbered = " UNION ALL ".join(
-        f"SELECT goal_id, max(seq) AS seq FROM {table} GROUP BY goal_id"
+        f"SELECT goal_id, (SELECT max(seq) FROM {table} WHERE goal_id = goals.goal_id) AS seq FROM goals"
         for table in ("events", "entries", "turns", "todos", "gates")
     )
     seqs = pairs(f"SELECT goal_id, max(seq) FROM ({numbered}) AS numbered GROUP BY goal_id")
@@ -129,14 +154,16 @@ def miscounts(db: Connection) -> list[Miscount]:
             found.append(Miscount("goals", goal_id, "lanes", dumps(goal.lanes), dumps(lanes[goal_id])))
         if goal_id in dues and (goal.due_at is None or goal.due_at > dues[goal_id]):
             found.append(Miscount("goals", goal_id, "due_at", goal.due_at, dues[goal_id]))
-    return found
+    return found + [Miscount("goals", goal_id, "tallies", None, None) for goal_id in ledger.mistallied(db)]
 
 
 def recount(db: Connection) -> list[Miscount]:
     """Correct the counters, inside a write."""
     db.run("SELECT goal_id FROM goals ORDER BY goal_id" + db.for_update)
     for wrong in (found := miscounts(db)):
-        db.run(
-            f"UPDATE {wrong.table} SET {wrong.column} = ? WHERE {wrong.table[:-1]}_id = ?", (wrong.counted, wrong.key)
-        )
+        if wrong.column == "tallies":
+            ledger.forget_tallies(db, wrong.key)  # upkeep sums them afresh
+        else:
+            sql = f"UPDATE {wrong.table} SET {wrong.column} = ? WHERE {wrong.table[:-1]}_id = ?"
+            db.run(sql, (wrong.counted, wrong.key))
     return found

@@ -1,7 +1,7 @@
 """The queries that rules rest on, written once for every engine. Each reads an index, never a whole table."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from loopx.kernel.records import Agent, Entry, Gate, Goal, Todo, Turn
@@ -10,6 +10,8 @@ from loopx.store.engine import Connection
 from loopx.store.tables import AGENTS, ENTRIES, GATES, GOALS, TODOS, TURNS, dumps
 
 ALL = 2**62
+SORT = "waits, capabilities, excluded, status, role, holds, watch IS NULL, due_at, submitter, conflicted, safe_fallback"
+"""All that `lane_of` reads of a todo."""
 _LAST = "\U0010ffff"
 
 
@@ -75,12 +77,21 @@ def touched_ids(db: Connection, goal_id: str, name: str) -> list[str]:
     return [row[0] for row in db.run(sql, (goal_id, name))]
 
 
-def overlapping(db: Connection, goal_id: str, lanes: Sequence[str], scope: Sequence[str]) -> list[str]:
-    """The ids of the todos in these lanes whose scope overlaps this one."""
-    sql = "SELECT todo_id, scope FROM todos WHERE goal_id = ? AND lane = ? AND scope <> '[]'"
-    rows = [row for name in lanes for row in db.run(sql, (goal_id, name))]
-    meeting = {other for other in {row[1] for row in rows} if overlap(json.loads(other), scope)}
-    return [todo_id for todo_id, other in rows if other in meeting]
+def overlapping(db: Connection, goal_id: str, lanes: Sequence[str], scope: Sequence[str]) -> dict[str, str]:
+    """The id and status of the todos in these unfinished lanes whose scope overlaps this one."""
+    start, scoped = "substr(scope, 1, 500)", "goal_id = ? AND scope <> '[]' AND lane NOT IN ('done', 'cancelled')"
+    starts = [row[0] for row in db.run(f"SELECT DISTINCT {start} FROM todos WHERE {scoped}", (goal_id,))]
+    whole = [text for text in starts if len(text) < 500]
+    known = zip(whole, json.loads(f"[{','.join(whole)}]"), strict=True)
+    near = [text for text, globs in known if overlap(globs, scope)] + [text for text in starts if len(text) == 500]
+    found = {}
+    for some in (near[at : at + 100] for at in range(0, len(near), 100)):
+        sql = f"""SELECT todo_id, status, lane, scope FROM todos
+                  WHERE {scoped} AND {start} IN ({", ".join("?" * len(some))})"""
+        for todo_id, status, name, text in db.run(sql, (goal_id, *some)):
+            if name in lanes and (len(text) < 500 or overlap(json.loads(text), scope)):
+                found[todo_id] = status
+    return found
 
 
 def due(db: Connection, goal_id: str, name: str, by: int = ALL, limit: int = ALL) -> list[Todo]:
@@ -118,6 +129,18 @@ def dependency_ids(db: Connection, todo_id: str) -> list[str]:
 
 def dependant_ids(db: Connection, todo_id: str, limit: int = ALL) -> list[str]:
     return [row[0] for row in db.run("SELECT todo_id FROM edges WHERE after_id = ? LIMIT ?", (todo_id, limit))]
+
+
+def dependants_by_sort(db: Connection, todo_id: str) -> list[list[str]]:
+    """The ids of those that wait for a todo, in groups whose members must share a lane."""
+    sql = f"""SELECT string_agg(t.todo_id, ' ') FROM edges e JOIN todos t ON t.todo_id = e.todo_id
+              WHERE after_id = ? GROUP BY {SORT}"""
+    return [row[0].split() for row in db.run(sql, (todo_id,))]
+
+
+def change_todos(db: Connection, todo_ids: Sequence[str], changes: Mapping[str, object]) -> None:
+    sql = f"UPDATE todos SET {', '.join(f'{name} = ?' for name in changes)} WHERE todo_id = ?"
+    db.run_many(sql, [(*changes.values(), todo_id) for todo_id in todo_ids])
 
 
 def link(db: Connection, edges: Iterable[tuple[str, str]]) -> None:

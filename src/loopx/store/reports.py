@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 
 from loopx.kernel.records import Entry, Event, Todo
-from loopx.kernel.scope import overlap
 from loopx.store.engine import Connection, Row
 from loopx.store.queries import ALL
 from loopx.store.tables import ENTRIES, EVENTS, TODOS
@@ -29,40 +28,33 @@ def turn_entries(db: Connection, todo_id: str, turn_id: str) -> list[Entry]:
     return ENTRIES.select(db, "todo_id = ? AND turn_id = ? ORDER BY seq LIMIT 50", todo_id, turn_id)
 
 
-def proof_counts(db: Connection, goal_id: str) -> list[tuple[str | None, bool, int]]:
-    """How many done todos there are of each grade, fresh and stale."""
-    sql = """SELECT grade, stale, count(*) FROM todos
-             WHERE goal_id = ? AND status = 'done' AND purpose IN ('work', 'guard') GROUP BY grade, stale"""
-    return [(row[0], bool(row[1]), int(row[2])) for row in db.run(sql, (goal_id,))]
-
-
 def _one_of(values: Sequence[str]) -> str:
     return f"IN ({', '.join('?' * len(values)) or 'NULL'})"
 
 
-def todo_commands(db: Connection, goal_id: str, unfinished: Sequence[str]) -> list[Row]:
-    """Each distinct check and watch of the done todos and of those in these lanes, with one todo that has it."""
-    sql = """SELECT "check", watch, min(todo_id || ', by ' || author) FROM todos
-             WHERE goal_id = ? AND {} AND ("check" IS NOT NULL OR watch IS NOT NULL)
-             GROUP BY "check", watch ORDER BY min(seq)"""
-    done = db.run(sql.format("status = 'done'"), (goal_id,))
-    return done + db.run(sql.format(f"lane {_one_of(unfinished)}"), (goal_id, *unfinished))
+def todo_commands(db: Connection, goal_id: str) -> list[Row]:
+    """Each check and watch of the todos that are not cancelled, with one todo that has it."""
+    source, short = "todo_id || ', by ' || author", """goal_id = ? AND length("check") < 500"""
+    sql = f"""SELECT command, NULL, (SELECT {source} FROM todos WHERE {short} AND "check" = command
+                                     AND status <> 'cancelled' ORDER BY seq LIMIT 1)
+              FROM (SELECT DISTINCT "check" AS command FROM todos WHERE {short}) AS checks ORDER BY command"""
+    others = f"""SELECT "check", watch, {source} FROM todos WHERE goal_id = ?
+                 AND (length("check") >= 500 OR watch IS NOT NULL) AND status <> 'cancelled' ORDER BY seq"""
+    return [row for row in db.run(sql, (goal_id, goal_id)) if row[2]] + db.run(others, (goal_id,))
 
 
-def proof_groups(db: Connection, goal_id: str) -> list[tuple[tuple[str, ...], str]]:
-    """Each scope of the done todos, and their fingerprints with spaces between."""
-    sql = """SELECT scope, string_agg(fingerprint, ' ') FROM todos WHERE goal_id = ? AND status = 'done'
-             AND fingerprint IS NOT NULL AND purpose IN ('work', 'guard') GROUP BY scope"""
-    return [(tuple(json.loads(row[0])), row[1]) for row in db.run(sql, (goal_id,))]
+def proof_groups(db: Connection, goal_id: str) -> list[tuple[tuple[str, ...], int, int, str]]:
+    """Each scope of the done todos, how many they are, how many are verified, and their fingerprints with spaces."""
+    sql = """SELECT scope, count(*), count(CASE WHEN grade = 'verified' THEN 1 END), string_agg(fingerprint, ' ')
+             FROM todos WHERE goal_id = ? AND status = 'done' AND purpose IN ('work', 'guard') GROUP BY scope"""
+    return [(tuple(json.loads(row[0])), row[1], row[2], row[3] or "") for row in db.run(sql, (goal_id,))]
 
 
-def clear_of(db: Connection, goal_id: str, lanes: Sequence[str], status: str | None, taken: Sequence[str]) -> list[str]:
-    """The ids of the todos in these lanes whose scope overlaps none of `taken`, by priority and then age."""
-    sql = f"""SELECT todo_id, scope FROM todos WHERE goal_id = ? AND lane {_one_of(lanes)}
-              {"AND status = ?" * bool(status)} ORDER BY priority, seq"""
-    rows = db.run(sql, (goal_id, *lanes, *[status] * bool(status)))
-    clear = {scope for scope in {row[1] for row in rows} if not overlap(json.loads(scope), taken)}
-    return [todo_id for todo_id, scope in rows if scope in clear]
+def first_ids(db: Connection, goal_id: str, lanes: Sequence[str], status: str | None, limit: int) -> list[str]:
+    """The ids of the first todos in these lanes, by priority and then age."""
+    sql = f"""SELECT todo_id FROM todos WHERE goal_id = ? AND lane {_one_of(lanes)}
+              {"AND status = ?" * bool(status)} ORDER BY priority, seq LIMIT ?"""
+    return [row[0] for row in db.run(sql, (goal_id, *lanes, *[status] * bool(status), limit))]
 
 
 def count_gates(db: Connection, goal_id: str, status: str) -> int:
@@ -71,9 +63,3 @@ def count_gates(db: Connection, goal_id: str, status: str) -> int:
 
 def count_questions(db: Connection, goal_id: str) -> int:
     return int(db.run("SELECT count(*) FROM gates WHERE goal_id = ?", (goal_id,))[0][0])
-
-
-def count_unchecked(db: Connection, goal_id: str) -> int:
-    sql = """SELECT count(*) FROM todos WHERE goal_id = ? AND lane NOT IN ('done', 'cancelled', 'user')
-             AND "check" IS NULL AND watch IS NULL AND purpose = 'work'"""
-    return int(db.run(sql, (goal_id,))[0][0])

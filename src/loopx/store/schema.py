@@ -1,5 +1,6 @@
 """The schema, as an ordered list of migrations. Each dialect fills in the column types and table options."""
 
+# PostgreSQL refuses an index entry of over 2,700 bytes, so indexes hold at most 500 characters of a user's text.
 _FIRST = """
 CREATE TABLE goals (
     goal_id {key} PRIMARY KEY, objective TEXT NOT NULL, rules TEXT NOT NULL, author TEXT NOT NULL,
@@ -10,7 +11,7 @@ CREATE TABLE goals (
     agent_planned {int}, stalled {int}, parked {int}, guard_tree TEXT, failing_guard TEXT, preflight_error TEXT,
     preflight_at {int}, handoff_seq {int}, limit_noticed {int}, skips {int}, turns {int}, busy {int}, slots {int},
     spent_since {int}, tokens {int}, usd {real}, unmetered {int}, unpriced {int}, reserved_slots {int},
-    reserved_tokens {int}, reserved_usd {real}
+    reserved_tokens {int}, reserved_usd {real}, unchecked {int}
 ) {clustered};
 
 CREATE TABLE todos (
@@ -29,6 +30,10 @@ CREATE INDEX todos_done ON todos (goal_id, updated_at) WHERE status = 'done';
 CREATE INDEX todos_due ON todos (goal_id, lane, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX todos_by_parent ON todos (parent_id, status) WHERE parent_id IS NOT NULL;
 CREATE UNIQUE INDEX todos_by_source ON todos (goal_id, source_id) WHERE source_id IS NOT NULL;
+CREATE INDEX todos_by_scope ON todos (goal_id, substr(scope, 1, 500), lane)
+    WHERE scope <> '[]' AND lane NOT IN ('done', 'cancelled');
+CREATE INDEX todos_by_check ON todos (goal_id, "check", seq) WHERE length("check") < 500;
+CREATE INDEX todos_with_other_commands ON todos (goal_id, seq) WHERE (length("check") >= 500 OR watch IS NOT NULL);
 
 CREATE TABLE edges (todo_id {key}, after_id {key}, PRIMARY KEY (todo_id, after_id)) {clustered};
 CREATE INDEX edges_by_dependency ON edges (after_id);
@@ -48,6 +53,14 @@ CREATE UNIQUE INDEX turns_unsettled ON turns (goal_id, agent_id) WHERE ended_at 
 CREATE INDEX turns_by_session ON turns (session, started_at) WHERE session IS NOT NULL;
 
 CREATE TABLE spends (goal_id {key}, at {int}, total {int}, PRIMARY KEY (goal_id, at, total)) {clustered};
+
+CREATE TABLE tallies (
+    goal_id {key}, todo_id {key}, agent_id {key}, host {key}, turns {int}, millis {int}, tokens {int}, usd {real},
+    unmetered {int}, unpriced {int},
+    PRIMARY KEY (goal_id, todo_id, agent_id, host)
+) {clustered};
+CREATE INDEX tallies_by_cost ON tallies (goal_id, usd DESC, tokens DESC, millis DESC, todo_id) WHERE todo_id <> '';
+CREATE TABLE untallied (goal_id {key}, from_seq {int}, to_seq {int}, PRIMARY KEY (goal_id, from_seq)) {clustered};
 
 CREATE TABLE gates (
     gate_id {key} PRIMARY KEY, goal_id {key} NOT NULL, seq {int} NOT NULL, question TEXT NOT NULL, author TEXT,
