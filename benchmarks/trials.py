@@ -1,4 +1,7 @@
-"""48 trials that mostly wait, 24 at a time: LoopX beside a bare script, and Harbor if it is on the PATH."""
+"""48 trials that mostly wait, 24 at a time: LoopX beside a bare script, and Harbor if it is on the PATH.
+
+trials.py [TRIALS PARALLEL]     Harbor also needs podman-compose on the PATH, and takes minutes at the full size.
+"""
 
 import json
 import os
@@ -14,7 +17,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support.containers import IMAGE, harbor_trials, prepare, write_task
 
-TRIALS, PARALLEL, WAIT = 48, 24, 10
+TRIALS, PARALLEL = map(int, sys.argv[1:] or (48, 24))
+WAIT = 10
 
 
 def bare(task):
@@ -22,6 +26,13 @@ def bare(task):
     script = "mkdir -p /logs/verifier; sh /t/solution/solve.sh; sh /t/tests/test.sh; cat /logs/verifier/reward.txt"
     argv = ["podman", "run", "--rm", "--network=none", "-v", f"{task}:/t:ro", IMAGE, "sh", "-c", script]
     return float(subprocess.run(argv, capture_output=True, check=True).stdout)
+
+
+def harbor(scratch):
+    trials = harbor_trials(scratch / "tasks", scratch, "--agent", "oracle", "--n-concurrent", str(PARALLEL))
+    if errors := Counter(trial["exception_info"]["exception_type"] for trial in trials if trial["exception_info"]):
+        print(f"harbor's errors: {dict(errors)}")
+    return sum(trial["verifier_result"]["rewards"]["reward"] for trial in trials if trial["verifier_result"])
 
 
 def timed(name, passes):
@@ -50,14 +61,6 @@ with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(PARALLEL) as po
     ratio = timed("loopx", lambda: json.loads(subprocess.check_output(ours, cwd=scratch))["passed"]) / floor
     print(f"loopx / bare script: {ratio:.2f}x, target 1.5x: {'met' if ratio <= 1.5 else 'missed'}")
     if shutil.which("harbor"):
-        options = ["--agent", "oracle", "--n-concurrent", str(PARALLEL)]
-        started, trials = time.monotonic(), harbor_trials(scratch / "tasks", scratch, *options)
-        seconds = time.monotonic() - started
-        ends = Counter(
-            str(t["exception_info"]["exception_message"][-80:] if t["exception_info"] else "scored") for t in trials
-        )
-        print(
-            f"harbor: {seconds:.1f} s, {seconds / floor:.1f}x the bare script; its trials: {dict(ends.most_common(4))}"
-        )
+        print(f"harbor / bare script: {timed('harbor', lambda: harbor(scratch)) / floor:.2f}x")
     else:
         print("harbor: not on the PATH, so not timed")

@@ -63,7 +63,8 @@ def harbor_trials(tasks, scratch, *options):
     env = {name: os.environ[name] for name in ("PATH", "CONTAINERS_CONF")}
     env |= {"HOME": str(home), "HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     argv = ["harbor", "run", "--path", tasks, "--env", "podman", "--extra-docker-compose", "offline.yaml", "--yes"]
-    subprocess.run([*argv, *options], cwd=home, env=env, check=True, capture_output=True)
+    # Without --no-delete, the first trial to end removes the shared image by force, and so every container on it.
+    subprocess.run([*argv, "--no-delete", *options], cwd=home, env=env, check=True, capture_output=True)
     return [json.loads(path.read_text()) for path in home.glob("jobs/*/*/result.json")]
 
 
