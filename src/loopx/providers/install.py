@@ -21,7 +21,6 @@ EXTRA_OF_MODULE = {
     **dict.fromkeys(("httpx", "feedparser"), "http"),
     "apprise": "notify",
     "nacl": "discord",
-    **dict.fromkeys(("scipy", "numpy"), "research"),
 }
 
 

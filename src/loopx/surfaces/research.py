@@ -87,8 +87,6 @@ def start(
     no_wait: Exit, instead of sleeping, at a gate or a provider's limit.
     $ loopx auto-research start --goal-text "Speed up the search" --metric ms --direction min --command "python eval.py" --held-out "python eval.py --test" --protect eval.py --proposer claude
     """  # noqa: E501
-    import scipy  # noqa: F401 - its absence must show before any turn is spent
-
     peers = _peers(proposer, executor or proposer, evaluator)
     if not (plateau and protect and goal_text.strip()) or held_out == command:
         reason = "A campaign needs --goal-text, --protect, a --plateau of 1 or more, and a --held-out of its own."

@@ -65,7 +65,8 @@ def _holds(ctx: Context, state: State, name: str) -> bool:
     secret = held_out.load(ctx.site.root, state.goal.goal_id)
     if name not in secret.results:
         terms = state.experiment._replace(command=secret.command)
-        ledger = Ledger(terms, [Candidate(state.baseline.name, 0, 0), Candidate(name, 1, FALSE_PROMOTION_RISK)], [])
+        sides = [Candidate(side, seq, FALSE_PROMOTION_RISK) for seq, side in enumerate((state.baseline.name, name))]
+        ledger = Ledger(terms, sides, [])
 
         def judge(pair: list[Result]) -> Standing:
             ledger.take(pair, MEASURED)

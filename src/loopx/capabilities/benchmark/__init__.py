@@ -77,8 +77,6 @@ def run(
     $ loopx benchmark run tasks --agent oracle
     $ loopx benchmark run tasks --parallel 24 --env ANTHROPIC_API_KEY -- claude -p --output-format json
     """
-    import scipy  # noqa: F401 - the report needs it, so its absence must show before hours are spent
-
     from loopx.capabilities.benchmark.job import run_job
     from loopx.capabilities.benchmark.tasks import load_tasks
     from loopx.providers.environment import child_env

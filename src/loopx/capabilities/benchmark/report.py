@@ -7,6 +7,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from loopx.capabilities.benchmark.records import Job, Trial
+from loopx.capabilities.ml_experiment.quantiles import beta_quantile
 from loopx.capabilities.ml_experiment.statistics import Estimate
 from loopx.kernel.errors import Refused
 from loopx.kernel.text import line, plural
@@ -119,16 +120,14 @@ def _passed(trial: Trial) -> bool:
 
 
 def report(name: str, job: Job) -> Report:
-    from scipy.special import betaincinv
-
     rates, ran = _by_task(job), [trial for trial in job.trials if trial.agent_seconds]
     hits, misses = sum(rates.values()), len(rates) - sum(rates.values())
     passed = Counter(trial.task for trial in job.trials if _passed(trial))
     errors = Counter(trial.task for trial in job.trials if trial.error)
     finished = Counter(trial.task for trial in job.trials)
     tasks = [TaskScore(task, passed[task], finished[task] - errors[task], errors[task]) for task in job.tasks]
-    low = float(betaincinv(hits, misses + 1, RISK / 2)) if hits else 0.0  # Clopper and Pearson's interval
-    high = float(betaincinv(hits + 1, misses, 1 - RISK / 2)) if misses else 1.0
+    low = beta_quantile(hits, misses + 1, RISK / 2) if hits else 0.0  # Clopper and Pearson's interval
+    high = 1 - beta_quantile(misses, hits + 1, RISK / 2) if misses else 1.0
     return Report(
         name,
         passed.total(),

@@ -8,6 +8,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from loopx.capabilities.ml_experiment.quantiles import student_quantile
+
 FIRST_LOOK = 3
 HALF_SPENT_AFTER = 10
 ORDINARY_RISK = 0.05
@@ -28,11 +30,7 @@ class Estimate(NamedTuple):
 
     def margin(self, risk: float) -> float:
         """Half the width of Student's interval that misses on one side with probability `risk`."""
-        if self.n < 2:
-            return math.inf
-        from scipy.special import stdtrit  # scipy.stats takes three times as long to import
-
-        return -float(stdtrit(self.n - 1, risk)) * self.spread / math.sqrt(self.n)
+        return student_quantile(self.n - 1, risk) * self.spread / math.sqrt(self.n) if self.n > 1 else math.inf
 
 
 class Verdict(NamedTuple):
