@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from loopx.providers.git import tree_of
 from loopx.providers.location import locate
 from loopx.providers.trees import Trees, changes
@@ -51,3 +53,50 @@ def test_subfolders_and_linked_worktrees_find_the_same_store(repo, cli):
         assert locate(str(top / "deep")) == (str(repo), str(top))
     assert git(repo, "status", "--porcelain") == ""
     assert (repo / ".loopx").stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize(
+    ("settings", "rule", "content"),
+    [
+        (".gitattributes", "*.txt text eol=crlf", b"a\r\nb\r\n"),
+        (".git/config", "[core]\nautocrlf = true", b"a\r\nb\r\n"),
+        ("deep/.gitattributes", "*.txt filter=upper", b"a\n"),
+        (".git/info/attributes", "deep/*.txt filter=upper", b"a\n"),
+        ("~/.config/git/attributes", "*.txt ident", b"$Id: 1 $\n"),
+        (".gitattributes", "*.txt working-tree-encoding=UTF-16LE", "a\n".encode("utf-16-le")),
+    ],
+)
+def test_a_commit_changes_no_fingerprint_where_git_converts_files(repo, settings, rule, content):
+    trees, rules = Trees(str(repo / ".loopx")), repo / os.path.expanduser(settings)
+    git(repo, "config", "filter.upper.clean", "tr a-z A-Z")
+    for folder in (repo / "deep", rules.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    with rules.open("a") as file:
+        file.write(rule + "\n")
+    for times in (1, 2):  # new, then modified
+        before = trees.snapshot(str(repo))
+        (file := repo / 'deep/"odd\n é.txt').write_bytes(content * times)
+        dirty = trees.snapshot(str(repo))
+        assert changes(before, dirty) == [f"deep/{file.name}"]
+        git(repo, "add", "-A", "--", ".", ":!.loopx")
+        git(repo, "commit", "-qm", "Change")
+        assert trees.snapshot(str(repo)) == dirty == tree_of(str(repo), "HEAD")
+
+
+@pytest.mark.parametrize("rule", ["text=auto", "text", "-text"])
+def test_a_commit_changes_no_fingerprint_of_a_file_that_git_holds_with_crlf(repo, rule):
+    trees = Trees(str(repo / ".loopx"))
+    for content in (b"a\r\n", b"a\r\nb\r\n"):
+        (repo / "old.txt").write_bytes(content)
+        dirty = trees.snapshot(str(repo))
+        git(repo, "add", "old.txt")
+        assert trees.snapshot(str(repo)) == dirty
+        (repo / ".gitattributes").write_text(f"* {rule}\n")
+
+
+def test_a_commit_changes_no_fingerprint_in_a_sha256_repository(folder):
+    git(folder, "init", "-q", "--object-format=sha256")
+    (folder / "a").write_text("a")
+    dirty = Trees(str(folder.parent)).snapshot(str(folder))
+    git(folder, "add", "a")
+    assert Trees(str(folder.parent)).snapshot(str(folder)) == dirty

@@ -38,7 +38,7 @@ def matcher(globs: tuple[str, ...]) -> Callable[[str], object]:
     if all(literal_prefix(glob) == glob for glob in globs):
         folders = tuple(glob + "/" for glob in globs)
         return lambda path: (path + "/").startswith(folders)
-    return re.compile(f"(?s)(?:{'|'.join(map(_pattern, globs))})(?:/.*)?").fullmatch
+    return re.compile(rf"(?s)(?!\.\./)(?:{'|'.join(map(_pattern, globs))})(?:/.*)?").fullmatch
 
 
 def _names_meet(one: str, other: str) -> bool:

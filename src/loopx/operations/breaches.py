@@ -1,5 +1,6 @@
 """Changes to protected paths or outside the write scope. Nothing closes until they are undone or accepted."""
 
+import os
 from typing import NamedTuple
 
 from loopx.kernel.errors import Refused
@@ -11,6 +12,7 @@ from loopx.operations.context import Context
 from loopx.operations.declare import AGENT, READ, step
 from loopx.operations.documents import Shelf
 from loopx.operations.transaction import Tx
+from loopx.providers.location import locate
 from loopx.providers.trees import Tree, changes, readable
 from loopx.store import queries
 
@@ -53,7 +55,7 @@ def fence(tx: Tx, turn: Turn | None) -> tuple[dict[str, str], dict[str, str | No
                 and (other.ended_at or other.expires_at) >= turn.base_at
                 and (todo := queries.todo(tx.db, other.todo_id))
             ):
-                scopes.append(todo.scope or goal.rules.scope or ("**",))
+                scopes.append(todo.scope or goal.rules.scope)
     if turn and turn.base_at < turn.started_at and not turn.isolated:  # work done ahead, for todos yet to be claimed
         ready = [lane for lane in tx.goal.lanes if lane.startswith(("ready", "waiting"))]
         scopes += [
@@ -88,7 +90,9 @@ def find(
     if not (strays or rules.protect or goal.breaches):
         return {}
     baseline, accepted, known, neighbours = fence(ctx, turn if strays or isolated else None)
-    strays = [path for path in strays if not any(matcher(scope)(path) for scope in neighbours)]
+    strays = [path for path in strays if not any(not scope or matcher(scope)(path) for scope in neighbours)]
+    if not isolated:  # another project in the same repository has agents of its own
+        strays = [path for path in strays if not (path[:3] == "../" and locate(os.path.normpath(f"{folder}/{path}")))]
     if isolated and rules.protect:
         strays += filter(matcher(rules.protect), changed or ())
     found: Paths = {readable(path): (base.get(path), tree.get(path)) for path in strays}

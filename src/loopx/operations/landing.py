@@ -20,7 +20,7 @@ from loopx.operations.recording import required_checks
 from loopx.operations.transaction import Tx
 from loopx.providers.branches import GoalBranch
 from loopx.providers.locks import try_lock
-from loopx.providers.trees import Fingerprints
+from loopx.providers.trees import Fingerprints, digest
 from loopx.providers.worktrees import Worktree
 
 
@@ -137,7 +137,7 @@ def _land(ctx: Context, goal: Goal, todo: Todo, checks: Words, worktree: Worktre
         return refuse(Entry("failure", f"It could not land: it conflicts with {goal.branch} in {paths}."))
     if branch.remote and not worktree.drop_secrets(tip, message):
         return refuse(Entry("failure", "It cannot be pushed: it adds the value of a secret variable to a file."))
-    merged, prints = worktree.head(), Fingerprints(ctx.site.trees.snapshot(worktree.folder))
+    merged, prints = worktree.head(), Fingerprints(tree := ctx.site.trees.snapshot(worktree.folder))
     runs = run_in_order(ctx, checks, worktree.folder, goal.rules)
     proof = [run.entry(prints.of(todo.scope), merged) for run in runs]
     if proof and proof[-1].kind == "failure":
@@ -148,7 +148,7 @@ def _land(ctx: Context, goal: Goal, todo: Todo, checks: Words, worktree: Worktre
     if still and (still.turn_id, still_required) == (todo.turn_id, checks):
         lease.hold(pushing_from=tip)
         if branch.advance(tip, merged):
-            landed(ctx, todo.todo_id, todo.turn_id, proof, prints.of(todo.scope), prints.of(()), merged, lease.holder)
+            landed(ctx, todo.todo_id, todo.turn_id, proof, prints.of(todo.scope), digest(tree), merged, lease.holder)
             return True
     return False
 

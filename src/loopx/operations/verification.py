@@ -16,7 +16,7 @@ from loopx.operations.recording import Observation, Written, verification_due
 from loopx.operations.staleness import Proof, judged_folder, proofs_of
 from loopx.operations.transaction import Tx
 from loopx.providers.git import revision
-from loopx.providers.trees import Fingerprints, text_digest
+from loopx.providers.trees import Fingerprints, digest, text_digest
 from loopx.store import queries
 
 _ACCEPTED = "The owner accepted the result."
@@ -91,12 +91,12 @@ def verify_goal(ctx: Context, holder: bool, just_seen: Observation | None = None
         )
     proofs: Sequence[Proof] = proofs_of(ctx)
     with judged_folder(ctx, goal) as folder:
-        before = Fingerprints(trees.snapshot(folder))
+        before, whole = Fingerprints(tree := trees.snapshot(folder)), digest(tree)
         runs: dict[str, CheckRun] = {}
-        if just_seen and just_seen.tree == before.of(()) and not just_seen.moved:
+        if just_seen and just_seen.tree == whole and not just_seen.moved:
             runs = {e.command: CheckRun(e.command, 0, True, e.text) for e in just_seen.checks if e.command}
         stale = [(todo_id, check, scope) for todo_id, check, scope, proof, _ in proofs if proof != before.of(scope)]
-        guards = rules.guards if goal.guard_tree != before.of(()) or goal.failing_guard else ()
+        guards = rules.guards if goal.guard_tree != whole or goal.failing_guard else ()
         for command in (*[check for _, check, _ in stale if check], *(() if interim else (*guards, *rules.checks))):
             runs[command] = runs.get(command) or run_stored(ctx, command, folder, rules, holder)
         # No turn is live, so whatever changed since was written by the checks themselves.

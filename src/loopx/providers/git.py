@@ -1,6 +1,7 @@
 """Calls git."""
 
 import os
+import re
 import subprocess
 
 from loopx.kernel.errors import Refused
@@ -49,3 +50,16 @@ def tree_of(folder: str, commit: str) -> Tree:
     """What a snapshot of `folder` would be with this commit checked out."""
     rows = [row.partition("\t") for row in git(folder, "ls-tree", "-r", "-z", commit).split("\0")[:-1]]
     return {path: "x" * (facts[3] == "7") + facts[12:] for facts, _, path in rows if facts[7] == "b"}
+
+
+def committed_hashes(folder: str, paths: list[str]) -> Tree:
+    """The hashes that files would have after git's conversions. Empty if one fails, which a commit would too."""
+    # Unless a file is declared as text, git keeps the CRs that its staged version has. hash-object would drop them.
+    rows = attempt(folder, "ls-files", "-z", "--eol", "--modified")[1].split("\0")
+    kept = {row.partition("\t")[2] for row in rows if re.match(r"i/(crlf|mixed) +\S* +attr/(text=auto|\s)", row)}
+    paths = [path for path in paths if path not in kept]
+    top = in_git(folder)
+    names = [os.fsencode(f"{folder}/{path}"[len(top) + 1 :]) for path in paths]
+    quoted = "".join('"' + "".join(f"\\{byte:03o}" for byte in name) + '"\n' for name in names)
+    status, output, _ = attempt(top, "hash-object", "--stdin-paths", stdin=quoted)
+    return {} if status else dict(zip(paths, output.split(), strict=True))

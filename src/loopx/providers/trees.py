@@ -16,6 +16,7 @@ Tree = dict[str, str]
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".coverage")
 NOISE = frozenset((*_CACHES, ".git", ".loopx", ".venv", "node_modules", ".DS_Store"))
 """What tools leave behind. It is no one's work, unless git tracks it."""
+_TOOL_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 _KEPT_TREES = 32
 _SETTLED_NS = 2_000_000_000  # a file this young could change again without its timestamps moving
 
@@ -45,6 +46,11 @@ def changes(before: Tree, after: Tree) -> list[str]:
     return sorted([*differing, *(before.keys() - after.keys())])
 
 
+def is_fringe(path: str) -> bool:
+    """A file above the project, or a folder that ignores itself. It counts against a scope, and in no fingerprint."""
+    return path.startswith("../") or path.endswith("/")
+
+
 def readable(path: str) -> str:
     """A file's name as valid text."""
     return os.fsencode(path).decode(errors="replace")
@@ -54,7 +60,8 @@ class Fingerprints:
     """Digests of the parts of one tree that scopes cover."""
 
     def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+        has_fringe = is_fringe(next(reversed(tree), ""))  # a snapshot puts it last
+        self._tree = {path: value for path, value in tree.items() if not is_fringe(path)} if has_fringe else tree
         self._known: dict[tuple[str, ...], str] = {}
 
     @cached_property
@@ -73,12 +80,11 @@ class Fingerprints:
         return self._known[scope]
 
 
-def in_git(folder: str) -> bool:
-    while not os.access(folder + "/.git", os.F_OK):
+def in_git(folder: str) -> str:
+    """The top of the checkout that holds the folder; empty if none does."""
+    while folder and not os.access(folder + "/.git", os.F_OK):
         folder = folder.rpartition("/")[0]
-        if not folder:
-            return False
-    return True
+    return folder
 
 
 def _start_listing(folder: str) -> tuple[int, int] | None:
@@ -86,11 +92,12 @@ def _start_listing(folder: str) -> tuple[int, int] | None:
     if not in_git(folder):
         return None
     argv = ["git", "-C", folder, "ls-files", "-z", "-t", "--stage", "--modified", "--others", "--exclude-standard"]
+    argv += ["--exclude=!.gitignore", *[f"--exclude={name}" for name in NOISE]]
     env = {name: value for name, value in os.environb.items() if name not in (b"GIT_DIR", b"GIT_INDEX_FILE")}
     read, write = os.pipe()
     actions = [(os.POSIX_SPAWN_DUP2, write, 1), (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
     try:
-        return os.posix_spawnp("git", argv + [f"--exclude={name}" for name in NOISE], env, file_actions=actions), read
+        return os.posix_spawnp("git", argv, env, file_actions=actions), read
     except FileNotFoundError:
         os.close(read)
         return None
@@ -137,7 +144,34 @@ def _walk(folder: str, prefix: str = "") -> Iterator[str]:
         yield from (parent + name for name, is_folder in items if not is_folder)
 
 
-def _blob_hash(path: str, info: os.stat_result) -> str:
+def _text(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def _ignores_itself(path: str) -> bool:
+    rules = _text(path).split() if path.endswith("/.gitignore") else ()
+    return b"*" in rules and b"!.gitignore" not in rules
+
+
+def _may_convert(folder: str, paths: Collection[str]) -> bool:
+    """Whether git may hash these files as other than their bytes, line ends aside. Asking it would cost a process."""
+    home, above = os.environ.get("HOME", ""), set()
+    for path in paths:
+        path = f"{folder}/{path}"
+        while (path := path.rpartition("/")[0]) and path not in above:
+            above.add(path)
+    config = os.environ.get("XDG_CONFIG_HOME") or home + "/.config"
+    files = [home + "/.gitconfig", config + "/git/config", config + "/git/attributes"]
+    files += [f"{each}/{name}" for each in above for name in (".gitattributes", ".git/info/attributes", ".git/config")]
+    settings = b"".join([_text(path) for path in files if os.access(path, os.F_OK)]).lower()
+    return any(word in settings for word in (b"filter=", b"ident", b"-encoding", b"attributesfile", b"sha256"))
+
+
+def _blob_hash(path: str, info: os.stat_result, with_cr: set[str]) -> str:
     if stat.S_ISLNK(info.st_mode):
         target = os.fsencode(os.readlink(path))
         return str(_sha1(b"blob %d\0" % len(target) + target, 0).hexdigest())
@@ -146,6 +180,8 @@ def _blob_hash(path: str, info: os.stat_result) -> str:
         with open(path, "rb") as file:
             while chunk := file.read(1 << 20):
                 content.update(chunk)
+                if b"\r" in chunk and b"\0" not in chunk:
+                    with_cr.add(path)
     except PermissionError:
         return "unreadable"
     return "x" * bool(info.st_mode & stat.S_IXUSR) + str(content.hexdigest())
@@ -165,14 +201,25 @@ class Trees:
         self._started[folder] = _start_listing(folder)
 
     def snapshot(self, folder: str, within: float = 0.0) -> Tree:
-        """Every file that git does not ignore; in a plain folder, every file. It may be `within` seconds old."""
+        """What git does not ignore (in a plain folder, every file), then the fringe. Up to `within` seconds old."""
         place, taken_at, tree = self._latest
         if place == folder and time.monotonic() - taken_at < within:
             return tree
         now, started = time.monotonic(), self._started.pop(folder, None) or _start_listing(folder)
         listing = _finish_listing(folder, *started) if started else b""
-        indexed, unsure = _read_listing(listing) if listing else ({}, list(_walk(folder)))
-        tree = indexed | self._hashes(folder, unsure, "all")
+        indexed, unsure = _read_listing(listing)
+        hidden = {p for p in unsure if _ignores_itself(f"{folder}/{p}") and os.fsencode(f"? {p}\0") in listing}
+        if indexed or len(unsure) > len(hidden):
+            tree = indexed | self._hashes(folder, [path for path in unsure if path not in hidden], "git")
+        else:
+            tree = self._hashes(folder, list(_walk(folder)), "all")
+        if listing and (top := in_git(folder)) not in (folder, os.environ.get("HOME")):
+            inside = folder[len(top) + 1 :] + "/"
+            up = "../" * inside.count("/")
+            tree |= {up + path: value for path, value in self.snapshot(top).items() if not path.startswith(inside)}
+        for place in map(os.path.dirname, hidden):
+            if place and not any(os.path.exists(f"{folder}/{place}/{name}") for name in _TOOL_MARKS):
+                tree[place + "/"] = "hidden"
         self._latest = folder, now, tree
         return tree
 
@@ -189,24 +236,36 @@ class Trees:
         if not paths:
             return {}
         name = "stats-" + text_digest(folder, purpose)
-        known, fresh = self._read(name) or {}, {}
+        known, marks, read = self._read(name) or {}, {}, []
         tree: Tree = {}
+        with_cr: set[str] = set()
         settled = time.time_ns() - _SETTLED_NS
         for path in paths:
             try:
                 info = os.lstat(full := f"{folder}/{path}")
                 if stat.S_ISDIR(info.st_mode):
                     if os.path.exists(full + "/.git"):
-                        tree.update((f"{path}/{inner}", value) for inner, value in self.snapshot(full).items())
+                        tree.update(
+                            (f"{path}/{inner}", value)
+                            for inner, value in self.snapshot(full).items()
+                            if not is_fringe(inner)
+                        )
                 elif stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode):
                     mark = f"{info.st_mtime_ns} {info.st_ctime_ns} {info.st_size} {info.st_ino} "
-                    cached = known.get(path, "")
-                    tree[path] = cached[len(mark) :] if cached.startswith(mark) else _blob_hash(full, info)
+                    if (cached := known.get(path, "")).startswith(mark):
+                        tree[path] = cached[len(mark) :]
+                    else:
+                        tree[path] = _blob_hash(full, info, with_cr)
+                        read += [path] * (stat.S_ISREG(info.st_mode) and tree[path] != "unreadable")
                     if info.st_ctime_ns < settled:
-                        fresh[path] = mark + tree[path]
+                        marks[path] = mark
             except (FileNotFoundError, NotADirectoryError):
                 continue
-        if fresh != known:
+        if read and purpose == "git" and (with_cr or _may_convert(folder, read)):
+            from loopx.providers.git import committed_hashes
+
+            tree |= {path: "x" * (tree[path][0] == "x") + new for path, new in committed_hashes(folder, read).items()}
+        if (fresh := {path: mark + tree[path] for path, mark in marks.items()}) != known:
             self._write(name, fresh)
         return tree
 
