@@ -109,7 +109,7 @@ def guess(tx, count: int) -> None:
     nodes = [
         Node(f"h{n}", "hypothesis", " ".join(words(10)), n, "owner", {"q1": "answers"}, []) for n in range(1, count)
     ]
-    explore.save(tx, explore.load(tx), nodes)
+    explore.save(tx, nodes)
 
 
 def _capabilities(project, home, size):

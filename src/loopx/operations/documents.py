@@ -29,7 +29,8 @@ class Shelf(Generic[T]):
         return found
 
     def get_many(self, tx: Tx, names: Sequence[str]) -> dict[str, T]:
-        return self._typed(queries.named_documents(*self._place(tx), names))
+        batches = (names[at : at + 1000] for at in range(0, len(names), 1000))  # engines limit a query's parameters
+        return self._typed(row for batch in batches for row in queries.named_documents(*self._place(tx), batch))
 
     def items(
         self, tx: Tx, prefix: str = "", limit: int = queries.ALL, reverse: bool = False, after: str = ""

@@ -1,6 +1,11 @@
+import random
+from contextlib import suppress
+
 import pytest
 
 from loopx.capabilities import explore
+from loopx.capabilities.explore.graph import DEAD, EDGES, KINDS, PURSUES
+from loopx.kernel.errors import Refused
 from loopx.operations.declare import READ, step
 from tests.support.projects import refused
 
@@ -67,3 +72,58 @@ def test_the_brief_has_a_bounded_digest(graph, project):
     brief = project.turn.begin().brief
     assert "of 60)" in brief and "Idea 59" in brief and "Halve the rate" in brief
     assert len(brief.encode()) <= 4096
+
+
+def from_scratch(nodes):
+    """Each node's status and the frontier, by the manual's definitions."""
+
+    def targets(node, *edges):
+        return [nodes[target] for target, edge in node.edges.items() if edge in edges]
+
+    def hears(node, edge):
+        return any(n.edges.get(node.node_id) == edge and status(n) in ("holds", "supported") for n in nodes.values())
+
+    def invalid(node):
+        return node.mark == "invalid" or any(map(invalid, targets(node, "from", "builds_on")))
+
+    def status(node):
+        if invalid(node) or node.mark or node.kind == "finding":
+            return "invalid" if invalid(node) else node.mark or "holds"
+        if node.kind == "hypothesis":
+            return ("open", "supported", "refuted", "contested")[hears(node, "supports") + 2 * hears(node, "refutes")]
+        return "answered" if hears(node, "answers") else "done" if hears(node, "from") else "open"
+
+    def closed(node):
+        return status(node) in (*DEAD, "answered") or any(map(closed, targets(node, *PURSUES)))
+
+    live = [node for node in nodes.values() if status(node) in ("open", "contested") and not closed(node)]
+    pursued = [target for node in live for target in targets(node, *PURSUES)]
+    return {name: status(node) for name, node in nodes.items()}, {n.node_id for n in live if n not in pursued}
+
+
+@step(READ)
+def stored_nodes(tx) -> dict:
+    return explore.NODES.items(tx)
+
+
+@pytest.mark.engines("sqlite", "postgres")
+@pytest.mark.parametrize("seed", range(3))
+def test_statuses_kept_change_by_change_equal_those_worked_out_from_scratch(project, seed):
+    project.start_goal(goal_text="Wander")
+    rng, graph = random.Random(seed), project.explore
+    for kind in KINDS:
+        for number in range(4):
+            graph.add(kind, text=f"Number {number}", evidence="seen")
+    for _ in range(80):
+        edge = rng.choice(list(EDGES))
+        source, target = (f"{kind[0]}{rng.randint(1, 4)}" for kind in rng.choice(EDGES[edge]))
+        with suppress(Refused):
+            graph.link(source, edge, target)
+        graph.mark(rng.choice((source, target)), rng.choice(["open"] * 8 + ["invalid", "abandoned"]), reason="Chance")
+        nodes, overview = stored_nodes(project.context()), graph.status(limit=99)
+        statuses, frontier = from_scratch(nodes)
+        assert ({name: node.status for name, node in nodes.items()}, set(ids(overview.frontier))) == (
+            statuses,
+            frontier,
+        )
+        assert set(ids(overview.dead_ends)) == {name for name, status in statuses.items() if status in DEAD}

@@ -65,12 +65,13 @@ def _holds(ctx: Context, state: State, name: str) -> bool:
     secret = held_out.load(ctx.site.root, state.goal.goal_id)
     if name not in secret.results:
         terms = state.experiment._replace(command=secret.command)
-        sides = [Candidate(side, seq, FALSE_PROMOTION_RISK) for seq, side in enumerate((state.baseline.name, name))]
-        ledger = Ledger(terms, sides, [])
+        ledger = Ledger(terms)
+        ledger.put(Candidate(state.baseline.name, 0, 0))
+        candidate = ledger.put(Candidate(name, 1, FALSE_PROMOTION_RISK))
 
         def judge(pair: list[Result]) -> Standing:
             ledger.take(pair, MEASURED)
-            return standings(ledger)[1]
+            return standings(ledger, [candidate])[0]
 
         secret.results[name] = _replicate(ctx, state, terms, judge)
         held_out.save(ctx.site.root, state.goal.goal_id, secret)

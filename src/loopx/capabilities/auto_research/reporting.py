@@ -8,12 +8,13 @@ from loopx.capabilities.auto_research import held_out
 from loopx.capabilities.auto_research.conduct import diff
 from loopx.capabilities.auto_research.rounds import EXPERIMENT, campaign_of
 from loopx.capabilities.ml_experiment import storage
-from loopx.capabilities.ml_experiment.standings import Standing, chart, standings
+from loopx.capabilities.ml_experiment.standings import Standing, chart
 from loopx.kernel.markdown import escaped, fenced
 from loopx.kernel.masking import mask
 from loopx.kernel.text import clip, line, plural
 from loopx.operations.context import Context
 from loopx.operations.declare import READ, step
+from loopx.operations.indexes import key
 from loopx.operations.panels import Chart
 from loopx.operations.transaction import Tx
 from loopx.providers.files import write_atomically
@@ -65,12 +66,13 @@ def _fate(row: Standing, kept: list[str]) -> str:
 
 @step(READ)
 def facts(tx: Tx) -> Facts:
-    stopped, ledger = campaign_of(tx).stopped, storage.load(tx, EXPERIMENT)
-    rows, chain, goal = standings(ledger), ledger.baselines(), tx.goal
-    ends = chain[0].revision, chain[-1].revision
-    return Facts(
-        goal.goal_id, goal.objective, stopped, goal.turns, rows, [c.name for c in chain[1:]], *ends, chart(ledger, rows)
-    )
+    stopped, goal = campaign_of(tx).stopped, tx.goal
+    entries = list(storage.ENTRIES.items(tx, key(EXPERIMENT)).values())
+    chain = [entries[seq] for seq in storage.tally(tx, EXPERIMENT).baselines]
+    rows, kept = [found.standing for found in entries], [found.candidate.name for found in chain[1:]]
+    ends = chain[0].candidate.revision, chain[-1].candidate.revision
+    progress = chart(storage.find(tx, EXPERIMENT).metric, entries, chain)
+    return Facts(goal.goal_id, goal.objective, stopped, goal.turns, rows, kept, *ends, progress)
 
 
 def plot(progress: Chart) -> str:

@@ -15,6 +15,7 @@ from loopx.operations import breaches, graph, holds, leases
 from loopx.operations.declare import OWNER, READ, step
 from loopx.operations.documents import Shelf, use_capability
 from loopx.operations.goals import create_goal
+from loopx.operations.indexes import key
 from loopx.operations.transaction import Tx
 from loopx.store import queries
 
@@ -88,18 +89,18 @@ def reopen(tx: Tx, peers: dict[str, str], plateau: int | None, target: float | N
 
 @step(READ)
 def look(tx: Tx) -> State:
-    campaign, ledger = campaign_of(tx), storage.load(tx, EXPERIMENT)
-    rows, baseline, terms = standings(ledger), ledger.baselines()[-1], ledger.experiment
-    candidate, best, stop = ledger.candidates.get(f"idea-{campaign.round}"), rows[baseline.seq].mean, None
+    campaign, terms = campaign_of(tx), storage.find(tx, EXPERIMENT)
+    entries = list(storage.ENTRIES.items(tx, key(EXPERIMENT)).values())
+    _, baseline, row = entries[storage.tally(tx, EXPERIMENT).baselines[-1]]
+    idea, best, stop = storage.entry(tx, EXPERIMENT, f"idea-{campaign.round}"), row.mean, None
     if baseline.seq and campaign.target is not None and best is not None:
         reached = best >= campaign.target if terms.direction == "max" else best <= campaign.target
         stop = f"the target of {campaign.target:g} is reached" if reached else None
     if not stop and campaign.round - 1 - baseline.seq >= campaign.plateau:
         stop = f"a plateau: {plural(campaign.plateau, 'idea')} in a row brought no gain"
-    commits = [c.revision for c in ledger.candidates.values() if c.revision]
-    return State(
-        tx.goal, campaign, terms, baseline, commits, candidate, rows[candidate.seq] if candidate else None, stop
-    )
+    commits = [c.revision for _, c, _ in entries if c.revision]
+    candidate, standing = idea[1:] if idea else (None, None)
+    return State(tx.goal, campaign, terms, baseline, commits, candidate, standing, stop)
 
 
 def _todo(tx: Tx, role: str) -> Todo | None:
@@ -146,9 +147,9 @@ def conclude(tx: Tx, flaw: str | None, idea: str = "") -> Standing:
         enter(tx, idea, None)
     with storage.editing(tx, EXPERIMENT) as ledger:
         found = ledger.find(f"idea-{campaign.round}")
-        found = found._replace(against=ledger.baselines()[-1].name, upto=len(ledger.runs), reason=flaw or "")
+        found = found._replace(against=ledger.baselines()[-1].name, upto=ledger.recorded, reason=flaw or "")
         ledger.put(found._replace(state="rejected" if flaw else "promoted"))
-    row = standings(ledger)[found.seq]
+    (row,) = standings(ledger, [ledger.find(found.name)])
 
     def close() -> None:
         for todo in [todo for role in ROLES if (todo := _todo(tx, role)) and todo.status not in CLOSED]:
@@ -181,7 +182,7 @@ def stop(tx: Tx, reason: str) -> str | None:
             graph.close(tx, todo, "done", fingerprint=None)
         elif todo and todo.status not in CLOSED:
             _dismiss(tx, graph.save(tx, todo, source_id=None), reason)
-    if not (kept := storage.load(tx, EXPERIMENT).baselines()[1:]):
+    if not (kept := storage.tally(tx, EXPERIMENT).baselines[1:]):
         tx.set(status="paused")
         tx.notice("stall", f"The research stopped with no gain, at {reason}.")
         return None

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from loopx.capabilities.explore import storage
-from loopx.capabilities.explore.graph import DEAD, EdgeType, Graph, Kind, Node, mermaid
+from loopx.capabilities.explore.graph import DEAD, GROUPS, EdgeType, Kind, Node, check_edge, mermaid
+from loopx.capabilities.explore.storage import NODES
 from loopx.kernel.errors import BadInput, NotFound, Refused
 from loopx.kernel.records import KERNEL, Todo, Turn
 from loopx.kernel.text import line, plural
@@ -67,34 +68,34 @@ class Exported(NamedTuple):
         return self.mermaid + f"\n  %% {self.omitted:,} older nodes are left out; raise --limit" * bool(self.omitted)
 
 
-def _find(graph: Graph, node_id: str) -> Node:
-    if not (node := graph.nodes.get(node_id) or graph.nodes.get(node_id.lower())):
+def _find(tx: Tx, node_id: str) -> Node:
+    if not (node := NODES.get(tx, node_id) or NODES.get(tx, node_id.lower())):
         raise NotFound("unknown_node", f"There is no node {line(node_id, 60)!r}.", "loopx explore status")
     return node
 
 
-def _detail(graph: Graph, node: Node) -> Detail:
-    edges = [(node.node_id, edge, target) for target, edge in node.edges.items()]
-    edges += [(source, edge, node.node_id) for edge, source in reversed(graph.incoming.get(node.node_id, []))]
-    facts = node.node_id, node.kind, graph.status[node.node_id], node.text, graph.reason(node), node.author
-    return Detail(*facts, node.evidence, edges[:SHOWN], max(0, len(edges) - SHOWN))
+def _detail(tx: Tx, node: Node) -> Detail:
+    here = node.node_id
+    edges = [(here, edge, target) for target, edge in node.edges.items()]
+    omitted = max(0, len(edges) + storage.count(tx, "to", here) - SHOWN)
+    edges += [(n.node_id, n.edges[here], here) for n in storage.newest(tx, SHOWN, "to", here)]
+    facts = here, node.kind, node.status, node.text, storage.reason(tx, node), node.author
+    return Detail(*facts, node.evidence, edges[:SHOWN], omitted)
 
 
-def _change(tx: Tx, graph: Graph, node: Node, edges: Sequence[tuple[str, str]], evidence: Sequence[str]) -> Detail:
+def _change(tx: Tx, node: Node, edges: Sequence[tuple[str, str]], evidence: Sequence[str]) -> Detail:
     if node.author == KERNEL and (evidence or any(edge == "builds_on" for edge, _ in edges)):
         raise Refused(
             "measured_node", f"{node.node_id} is measured; add a finding --from it.", "loopx explore add --help"
         )
     for edge, name in edges:
-        graph.check_edge(node, edge, target := _find(graph, name))
-        if node.edges.get(target.node_id, edge) != edge:
-            reason = f"{node.node_id} already has a {node.edges[target.node_id]!r} edge to {target.node_id}."
-            raise Refused("edge_exists", reason, f"loopx explore show {node.node_id}")
+        target, is_new = _find(tx, name), not node.status
+        check_edge(node, edge, target, () if is_new else storage.walk(tx, target, lambda n: n.edges))
         node = node._replace(edges=node.edges | {target.node_id: edge})
     node = node._replace(evidence=list(dict.fromkeys([*node.evidence, *(f"{text} ({tx.actor})" for text in evidence)])))
-    graph = storage.save(tx, graph, [node])
-    tx.event("explored", f"{node.node_id} {graph.status[node.node_id]}: {line(node.reason or node.text, 200)}")
-    return _detail(graph, node)
+    node = storage.save(tx, [node])[node.node_id]
+    tx.event("explored", f"{node.node_id} {node.status}: {line(node.reason or node.text, 200)}")
+    return _detail(tx, node)
 
 
 @operation("explore add", AGENT)
@@ -128,13 +129,12 @@ def add(
     """
     if not text.strip() or (kind == "finding" and not (from_ or any(map(str.strip, evidence)))):
         raise BadInput("bad_value", "A finding needs --evidence or --from." if text.strip() else "--text is empty.")
-    graph, words = storage.load(tx), text.casefold().split()
-    peers = [node for node in graph.nodes.values() if node.kind == kind and node.author != KERNEL]
-    same = next((n for n in peers if n.node_id not in graph.invalid and n.text.casefold().split() == words), None)
-    node = same or Node(f"{kind[0]}{len(peers) + 1}", kind, text.strip(), len(graph.nodes), tx.actor, {}, [])
+    same = next((n for n in NODES.find(tx, storage.wording(kind, text)) if n.status != "invalid"), None)
+    node_id = f"{kind[0]}{storage.count(tx, 'words', kind) + 1}"
+    node = same or Node(node_id, kind, text.strip(), storage.count(tx, "all"), tx.actor, {}, [])
     targets = {"refines": refines, "answers": answers, "tests": tests, "from": from_}
     targets |= {"supports": supports, "refutes": refutes, "builds_on": builds_on}
-    return _change(tx, graph, node, [(edge, name) for edge, names in targets.items() for name in names], evidence)
+    return _change(tx, node, [(edge, name) for edge, names in targets.items() for name in names], evidence)
 
 
 @operation("explore link", AGENT)
@@ -146,8 +146,7 @@ def link(tx: Tx, source: str, edge: EdgeType, target: str) -> Detail:
     target: Where it ends.
     $ loopx explore link f1 refutes h1
     """
-    graph = storage.load(tx)
-    return _change(tx, graph, _find(graph, source), [(edge, target)], ())
+    return _change(tx, _find(tx, source), [(edge, target)], ())
 
 
 @operation("explore mark", AGENT)
@@ -159,22 +158,11 @@ def mark(tx: Tx, node_id: str, status: Literal["abandoned", "invalid", "open"], 
     reason: Why. Later turns read it.
     $ loopx explore mark h1 abandoned --reason "Needs data that we do not have"
     """
-    graph = storage.load(tx)
-    node = _find(graph, node_id)
+    node = _find(tx, node_id)
     if node.mark:
         tx.caller.require_owner(f"change the mark on {node.node_id}")
     node = node._replace(mark="" if status == "open" else status, reason="" if status == "open" else reason)
-    return _change(tx, graph, node, (), [f"Marked {status}: {reason}"])
-
-
-def _overview(graph: Graph, limit: int) -> Overview:
-    groups = graph.frontier(), graph.having(*DEAD), graph.having("holds", "promoted")
-    totals = dict(zip(Overview._fields[1:], map(len, groups), strict=True)) | {"nodes": len(graph.nodes)}
-
-    def summary(node: Node) -> Summary:
-        return Summary(node.node_id, node.kind, graph.status[node.node_id], line(node.text), line(graph.reason(node)))
-
-    return Overview(totals, *(list(map(summary, nodes[:limit])) for nodes in groups))
+    return _change(tx, node, (), [f"Marked {status}: {reason}"])
 
 
 @operation("explore status", READ)
@@ -184,7 +172,12 @@ def status(tx: Tx, *, limit: int = 10) -> Overview:
     limit: The most nodes to show of each.
     $ loopx explore status
     """
-    return _overview(storage.load(tx), limit)
+
+    def summary(node: Node) -> Summary:
+        return Summary(node.node_id, node.kind, node.status, line(node.text), line(storage.reason(tx, node)))
+
+    totals = {group: storage.count(tx, group) for group in GROUPS} | {"nodes": storage.count(tx, "all")}
+    return Overview(totals, *(list(map(summary, storage.newest(tx, limit, group))) for group in GROUPS))
 
 
 @operation("explore show", READ)
@@ -194,8 +187,7 @@ def show(tx: Tx, node_id: str) -> Detail:
     node_id: The node.
     $ loopx explore show h1
     """
-    graph = storage.load(tx)
-    return _detail(graph, _find(graph, node_id))
+    return _detail(tx, _find(tx, node_id))
 
 
 @operation("explore export", READ)
@@ -206,11 +198,12 @@ def export(tx: Tx, *, under: str | None = None, limit: int = 200) -> Exported:
     limit: The most nodes, the newest first. By default Mermaid refuses charts much larger than 200.
     $ loopx explore export
     """
-    graph = storage.load(tx)
-    wanted = graph.reach([_find(graph, under).node_id]) if under else graph.nodes
-    nodes = [node for node in graph.nodes.values() if node.node_id in wanted]
-    omitted = max(0, len(nodes) - limit)
-    return Exported(mermaid(nodes[omitted:], graph.status), omitted)
+    if under:
+        found = list(storage.walk(tx, _find(tx, under), lambda node: storage.sources(tx, node.node_id)))
+        nodes, total = sorted(found, key=lambda node: -node.seq)[:limit], len(found)
+    else:
+        nodes, total = storage.newest(tx, limit, "all"), storage.count(tx, "all")
+    return Exported(mermaid(reversed(nodes)), total - len(nodes))
 
 
 def brief(tx: Tx, todo: Todo, turn: Turn) -> tuple[str, str]:
@@ -218,21 +211,19 @@ def brief(tx: Tx, todo: Todo, turn: Turn) -> tuple[str, str]:
 
 
 def panels(tx: Tx) -> list[drawn.Panel]:
-    graph = storage.load(tx)
-    frontier = {node.node_id for node in graph.frontier()}
-    shown = dict(list(graph.nodes.items())[-SHOWN:])
+    shown = {node.node_id: node for node in reversed(storage.newest(tx, SHOWN, "all"))}
 
     def draw(node: Node) -> drawn.Node:
-        state = graph.status[node.node_id]
+        state, active = node.status, GROUPS["frontier"](node)
         box = drawn.Node(node.node_id, f"{node.node_id} {state}: {line(node.text, 60)}")
-        if node.node_id in frontier or state in DEAD:
-            return box._replace(tone="active" if node.node_id in frontier else "muted" if state == "invalid" else "bad")
+        if active or state in DEAD:
+            return box._replace(tone="active" if active else "muted" if state == "invalid" else "bad")
         return box._replace(tone="good" if state in ("supported", "answered", "holds", "promoted") else "plain")
 
     edges = [(i, target, edge) for i, node in shown.items() for target, edge in node.edges.items() if target in shown]
-    overview, picture = _overview(graph, 15), drawn.Graph(list(map(draw, shown.values())), edges)
+    overview, picture = status(tx, limit=15), drawn.Graph(list(map(draw, shown.values())), edges)
     rows = [(n.node_id, n.status, n.text, n.reason) for n in overview.frontier + overview.dead_ends]
     return [
-        drawn.Panel("Research graph", f"The newest {len(shown)} of {len(graph.nodes):,} nodes.", graph=picture),
+        drawn.Panel("Research graph", f"The newest {len(shown)} of {overview.totals['nodes']:,} nodes.", graph=picture),
         drawn.Panel("Frontier and dead ends", columns=("Node", "Status", "Text", "Why"), rows=rows),
     ]

@@ -3,14 +3,16 @@
 from typing import NamedTuple
 
 from loopx.capabilities.ml_experiment import entering, running, storage
-from loopx.capabilities.ml_experiment.ledger import MEASURED, Run
+from loopx.capabilities.ml_experiment.ledger import MEASURED, Run, no_candidate
 from loopx.capabilities.ml_experiment.running import probe_results
-from loopx.capabilities.ml_experiment.standings import Comparison, comparison, panels_of, standings
-from loopx.kernel.errors import BadInput, NotFound, Refused
+from loopx.capabilities.ml_experiment.standings import CHART_POINTS, Comparison, chart, standings
+from loopx.capabilities.ml_experiment.storage import comparison
+from loopx.kernel.errors import BadInput, Refused
 from loopx.kernel.records import Gate, Todo, Turn
 from loopx.kernel.text import line, plural
 from loopx.operations import holds
 from loopx.operations.declare import AGENT, READ, operation
+from loopx.operations.indexes import key
 from loopx.operations.panels import Panel
 from loopx.operations.transaction import Tx
 
@@ -46,7 +48,7 @@ def compare(tx: Tx, *, experiment: str | None = None, limit: int = 20) -> Compar
     limit: The most candidates to show, the most promising first.
     $ loopx ml-experiment compare
     """
-    return comparison(storage.load(tx, experiment), tx.goal.goal_id, limit)
+    return comparison(tx, storage.find(tx, experiment), limit)
 
 
 @operation("ml-experiment show", READ)
@@ -58,11 +60,13 @@ def show(tx: Tx, *, candidate: str, experiment: str | None = None, limit: int = 
     limit: The most runs and ancestors to show, the latest first.
     $ loopx ml-experiment show --candidate warmup
     """
-    ledger = storage.load(tx, experiment)
-    lineage = [ledger.find(candidate).name]
-    while (parent := ledger.candidates[lineage[-1]].parent) and len(lineage) <= limit:
+    rules = storage.find(tx, experiment)
+    if not (found := storage.entry(tx, rules.name, candidate)):
+        raise no_candidate(rules, candidate)
+    lineage, runs = [found.candidate.name], (storage.RUNS.get(tx, key(rules.name, found.candidate.seq)) or [])[::-1]
+    while found and (parent := found.candidate.parent) and len(lineage) <= limit:
         lineage.append(parent)
-    runs = [run for run in reversed(ledger.runs) if run.candidate == lineage[0]]
+        found = storage.entry(tx, rules.name, parent)
     return History(lineage, len(runs), runs[:limit])
 
 
@@ -77,22 +81,22 @@ def promote(tx: Tx, *, candidate: str, experiment: str | None = None) -> Compari
     with storage.editing(tx, experiment) as ledger:
         found, baseline, name = ledger.find(candidate), ledger.baselines()[-1].name, ledger.experiment.name
         storage.refuse_sealed(ledger.experiment)
-        row = standings(ledger)[found.seq]
+        (row,) = standings(ledger, [found])
         if row.status not in ("promote", "proposed"):
-            following = comparison(ledger, tx.goal.goal_id, only=found.name).next_command
+            following = comparison(tx, ledger.experiment, only=found.name).next_command
             raise Refused("not_recommended", f"{found.name} cannot be promoted: {row.reason or row.status}.", following)
         if row.status == "promote":
-            runs = [run for run in ledger.runs if run.candidate in (found.name, baseline)]
+            runs = ledger.runs[found.name] + ledger.runs[baseline]
             reported, void = sum(run.source != MEASURED for run in runs), sum(bool(run.invalid) for run in runs)
             details = (
                 f"{found.note}\nOf {len(runs)} runs of the two, {reported} were reported and not measured by LoopX, "
             )
-            details += f"and {void} were invalidated. {plural(len(ledger.candidates) - 1, 'candidate')} were tried."
+            details += f"and {void} were invalidated. {plural(ledger.entered - 1, 'candidate')} were tried."
             question = f"Promote {found.name} over {baseline} in {name}? {ledger.experiment.metric}: {row.outcome()}."
             facts = {"details": details.strip(), "recommendation": "approve", "subject": f"{name}/{found.name}"}
             gate = holds.open_gate(tx, question, (), "ml-experiment:promote", **facts)
-            ledger.put(found._replace(state="proposed", gate_id=gate.gate_id, against=baseline, upto=len(ledger.runs)))
-    return comparison(ledger, tx.goal.goal_id, only=found.name)
+            ledger.put(found._replace(state="proposed", gate_id=gate.gate_id, against=baseline, upto=ledger.recorded))
+    return comparison(tx, ledger.experiment, only=found.name)
 
 
 def on_answer(tx: Tx, gate: Gate) -> None:
@@ -106,8 +110,8 @@ def on_answer(tx: Tx, gate: Gate) -> None:
         if found.against != ledger.baselines()[-1].name or verdict.action != "promote":
             reason = f"The evidence for {subject} has changed since the gate opened, so it can only be rejected."
             raise Refused("not_recommended", reason, f"loopx gate answer {gate.gate_id} reject")
-        ledger.put(found._replace(state="promoted", upto=len(ledger.runs)))
-        for rival in [c for c in ledger.candidates.values() if c.state == "proposed"]:
+        ledger.put(found._replace(state="promoted", upto=ledger.recorded))
+        for rival in ledger.proposed():
             holds.withdraw(tx, tx.gate(rival.gate_id or ""), f"{subject} is the new baseline")
             ledger.reopen(rival)
 
@@ -130,9 +134,7 @@ def invalidate(
         names = ledger.descendants(ledger.find(candidate).name) if candidate else []
         if run is not None or any(c.name in names for c in ledger.baselines()):
             tx.caller.require_owner("invalidate a single run or a baseline")
-        if run is not None and not 0 < run <= len(ledger.runs):
-            raise NotFound("unknown_run", f"There is no run {run}.", "loopx ml-experiment show --help")
-        runs = [ledger.runs[run - 1]] if run else [found for name in names for found in ledger.valid[name].values()]
+        runs = [found for name in names for found in ledger.valid[name].values()] if run is None else [ledger.run(run)]
         revoked = ledger.invalidate([found for found in runs if not found.invalid], reason)
         for name in names:
             ledger.put(ledger.candidates[name]._replace(state="invalid", reason=reason))
@@ -141,12 +143,12 @@ def invalidate(
     news = f"Invalidated {plural(len(runs), 'run')} and {plural(len(names), 'candidate')}: {line(reason)}."
     news += f" Promotions withdrawn: {line(', '.join(lost.name for lost in revoked), 300)}." * bool(revoked)
     tx.event("runs_invalidated", f"{ledger.experiment.name}: {news}")
-    return comparison(ledger, tx.goal.goal_id)._replace(news=news)
+    return comparison(tx, ledger.experiment)._replace(news=news)
 
 
 def commands(tx: Tx) -> list[str]:
-    owners = [*storage.EXPERIMENTS.items(tx).values(), *storage.CANDIDATES.items(tx).values()]
-    return [command for owner in owners if (command := owner.command)]  # type: ignore[attr-defined]
+    candidates = [found.candidate for found in storage.ENTRIES.find(tx, key("", "command"))]
+    return [owner.command for owner in (*storage.EXPERIMENTS.items(tx).values(), *candidates) if owner.command]  # type: ignore[attr-defined]
 
 
 def brief(tx: Tx, todo: Todo, turn: Turn) -> tuple[str, str]:
@@ -154,4 +156,13 @@ def brief(tx: Tx, todo: Todo, turn: Turn) -> tuple[str, str]:
 
 
 def panels(tx: Tx) -> list[Panel]:
-    return [panel for name in storage.EXPERIMENTS.items(tx, limit=5) for panel in panels_of(storage.load(tx, name))]
+    found = []
+    for name, rules in storage.EXPERIMENTS.items(tx, limit=5).items():
+        entries = list(storage.ENTRIES.items(tx, key(name), CHART_POINTS, reverse=True).values())
+        progress = chart(rules.metric, entries[::-1], storage.numbered(tx, name, storage.tally(tx, name).baselines))
+        table = [(row.name, row.status, row.outcome(), row.reason) for _, _, row in entries[:50]]
+        found += [
+            Panel(f"Experiment {name}", storage.DIGESTS.get(tx, name) or "", chart=progress),
+            Panel(f"Candidates of {name}", "The newest first.", ("Candidate", "Status", "Result", "Why"), table),
+        ]
+    return found

@@ -5,9 +5,9 @@ from typing import Literal
 
 from loopx.capabilities.ml_experiment import storage
 from loopx.capabilities.ml_experiment.ledger import Candidate, Experiment, Guardrail, name_key
-from loopx.capabilities.ml_experiment.standings import Comparison, comparison
+from loopx.capabilities.ml_experiment.standings import Comparison
 from loopx.capabilities.ml_experiment.statistics import FIRST_LOOK
-from loopx.capabilities.ml_experiment.storage import refuse_sealed
+from loopx.capabilities.ml_experiment.storage import comparison, refuse_sealed
 from loopx.kernel.errors import BadInput, Refused
 from loopx.kernel.scope import normalize
 from loopx.kernel.times import parse_duration
@@ -90,7 +90,7 @@ def store_experiment(tx: Tx, experiment: Experiment, baseline: str, commit: str 
             ledger.put(Candidate(name_key(baseline), 0, 0.05, revision=commit, first_seen=seen))
             note_commands(tx, [experiment.command])
             tx.event("experiment_created", experiment.name)
-    return comparison(ledger, tx.goal.goal_id)
+    return comparison(tx, ledger.experiment)
 
 
 @procedure("ml-experiment add", AGENT)
@@ -125,12 +125,12 @@ def store_candidate(
         if command and ledger.experiment.protect:
             tx.caller.require_owner("replace the command of a protected evaluation")
         refuse_sealed(ledger.experiment)
-        if name_key(name) in ledger.candidates:
+        if storage.entry(tx, ledger.name, name):
             reason = f"There is already a candidate {name!r}; changed code needs a new name."
-            raise Refused("candidate_exists", reason, comparison(ledger, tx.goal.goal_id).next_command)
+            raise Refused("candidate_exists", reason, comparison(tx, ledger.experiment).next_command)
         origin = ledger.find(parent) if parent else ledger.baselines()[-1]
         ledger.enter([name], origin)
         added = ledger.put(ledger.find(name)._replace(note=note, revision=commit, command=command))
     note_commands(tx, [command])
     tx.event("candidate_added", f"{ledger.experiment.name}/{added.name}")
-    return comparison(ledger, tx.goal.goal_id, only=added.name)
+    return comparison(tx, ledger.experiment, only=added.name)

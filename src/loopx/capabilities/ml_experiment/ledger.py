@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -105,17 +106,24 @@ def name_key(name: str) -> str:
     return key
 
 
+def no_candidate(experiment: Experiment, name: str) -> NotFound:
+    reason = f"{experiment.name} has no candidate {name!r}."
+    return NotFound("unknown_candidate", reason, f"loopx ml-experiment compare --experiment {experiment.name}")
+
+
 class Ledger:
     """The first candidate is the first baseline. Changes are made in memory; the caller stores what differs."""
 
-    def __init__(self, experiment: Experiment, candidates: Iterable[Candidate], runs: Iterable[Run]) -> None:
-        self.experiment, self.runs = experiment, list(runs)
-        self.candidates = {candidate.name: candidate for candidate in candidates}
+    def __init__(self, experiment: Experiment, entered: int = 0, recorded: int = 0) -> None:
+        self.experiment, self.entered, self.recorded = experiment, entered, recorded
         self.guardrails = {text: Guardrail.parse(text) for text in experiment.guardrails}
+        self.candidates: dict[str, Candidate] = {}
+        """Those at hand, which include all that are proposed or have been the baseline, the first baseline first."""
+        self.runs: dict[str, list[Run]] = defaultdict(list)
         self.valid: dict[str, dict[int, Run]] = defaultdict(dict)
-        for run in self.runs:
-            if not run.invalid:
-                self.valid[run.candidate][run.seed] = run
+
+    def fetch(self, names: Iterable[str]) -> None:
+        """Bring these candidates to hand, with their runs, if the ledger has them somewhere else."""
 
     def baselines(self) -> list[Candidate]:
         """The first baseline and the promotions that stand, in order."""
@@ -125,16 +133,17 @@ class Ledger:
             chain.append(promoted[chain[-1].name])
         return chain
 
+    def proposed(self) -> list[Candidate]:
+        return sorted((c for c in self.candidates.values() if c.state == "proposed"), key=lambda c: c.seq)
+
     def find(self, name: str) -> Candidate:
-        if (key := name_key(name)) not in self.candidates:
-            reason = f"{self.experiment.name} has no candidate {name!r}."
-            raise NotFound(
-                "unknown_candidate", reason, f"loopx ml-experiment compare --experiment {self.experiment.name}"
-            )
+        self.fetch([key := name_key(name)])
+        if key not in self.candidates:
+            raise no_candidate(self.experiment, name)
         return self.candidates[key]
 
     def put(self, candidate: Candidate) -> Candidate:
-        self.candidates[candidate.name] = candidate
+        self.candidates[candidate.name], self.entered = candidate, max(self.entered, candidate.seq + 1)
         return candidate
 
     def reopen(self, candidate: Candidate) -> None:
@@ -142,38 +151,42 @@ class Ledger:
 
     def enter(self, names: Iterable[str], parent: Candidate) -> None:
         """Add the candidates that are new. Those that come together get equal risks, whatever their order."""
-        new = [key for key in dict.fromkeys(map(name_key, names)) if key not in self.candidates]
+        self.fetch(keys := dict.fromkeys(map(name_key, names)))
+        new = [key for key in keys if key not in self.candidates]
         if new and parent.state == "invalid":
             reason = f"Nothing can build on {parent.name}, which is invalid: {parent.reason}"
             raise Refused("invalid_parent", reason, "loopx ml-experiment create --help")
-        risk = FALSE_PROMOTION_RISK * share(len(self.candidates) - 1, len(new))
+        risk = FALSE_PROMOTION_RISK * share(self.entered - 1, len(new))
         for key in new:
-            self.put(Candidate(key, len(self.candidates), risk, parent.name))
+            self.put(Candidate(key, self.entered, risk, parent.name))
 
     def take(self, results: Sequence[Result], source: str) -> list[Run]:
         """Add the runs that are new. A result is never replaced, and one that was invalidated does not come back."""
         keys = {name: name_key(name) for name in dict.fromkeys(result.candidate for result in results)}
         self.enter(keys, self.baselines()[-1])
-        void = {(r.candidate, r.seed, *r.values.items()) for r in self.runs if r.invalid and source != MEASURED}
+        known = [run for name in set(keys.values()) for run in self.runs[name]]
+        void = {(r.candidate, r.seed, *r.values.items()) for r in known if r.invalid and source != MEASURED}
         unseeded = any(result.seed is None for result in results)
-        earlier = Counter((r.candidate, *r.values.items()) for r in self.runs if unseeded and r.source != MEASURED)
-        before = len(self.runs)
+        earlier = Counter((r.candidate, *r.values.items()) for r in known if unseeded and r.source != MEASURED)
+        added = []
         for label, seed, values, failure in results:
             name, runs = keys[label], self.valid[keys[label]]
             if seed is None:  # such a run is known by its values, and gets a seed that no command is given
                 earlier[name, *values.items()] -= 1
                 if earlier[name, *values.items()] >= 0:
                     continue
-                seed = -len(self.runs) - 1
+                seed = -self.recorded - 1
             if (name, seed, *values.items()) in void or (seed in runs and runs[seed].values == values):
                 continue
             if old := runs.get(seed):
                 reason = f"{name} has two results for seed {seed}: {old.values or old.failure} ({old.source}) and "
                 reason += f"{values or failure}. Give one row to a run, use a new seed, or invalidate the old run."
                 raise Refused("conflicting_run", reason, "loopx ml-experiment show --help")
-            runs[seed] = Run(len(self.runs) + 1, name, seed, values, failure, source)
-            self.runs.append(runs[seed])
-        return self.runs[before:]
+            self.recorded += 1
+            runs[seed] = Run(self.recorded, name, seed, values, failure, source)
+            self.runs[name].append(runs[seed])
+            added.append(runs[seed])
+        return added
 
     def scores(self, name: str, metric: str) -> dict[int, float]:
         return {seed: run.values[metric] for seed, run in self.valid[name].items() if not run.failure}
@@ -207,23 +220,16 @@ class Ledger:
                 verdict = verdict._replace(action=action, reason=f"the guardrail {text} is not shown to hold")
         return verdict
 
-    def descendants(self, name: str) -> list[str]:
-        found = {name: None}
-        for candidate in self.candidates.values():  # a parent is always entered before its child
-            if candidate.parent in found:
-                found[candidate.name] = None
-        return list(found)
-
     def invalidate(self, runs: Sequence[Run], reason: str) -> list[Candidate]:
         """Void the runs, and return, as they were, the candidates whose promotion or proposal rested on them."""
         first: dict[str | None, int] = {}
         for run in runs:
-            self.runs[run.seq - 1] = run._replace(invalid=reason)
+            history = self.runs[run.candidate]
+            history[bisect_left(history, run.seq, key=lambda r: r.seq)] = run._replace(invalid=reason)
             del self.valid[run.candidate][run.seed]
             first[run.candidate] = min(run.seq, first.get(run.candidate, run.seq))
         revoked: dict[str | None, Candidate] = {}
-        proposed = [c for c in self.candidates.values() if c.state == "proposed"]
-        for candidate in self.baselines()[1:] + proposed:
+        for candidate in self.baselines()[1:] + self.proposed():
             used = any(first[name] <= candidate.upto for name in (candidate.name, candidate.against) if name in first)
             if used or candidate.against in revoked:
                 revoked[candidate.name] = candidate

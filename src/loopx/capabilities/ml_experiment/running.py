@@ -8,8 +8,9 @@ from typing import Literal
 
 from loopx.capabilities.ml_experiment import storage
 from loopx.capabilities.ml_experiment.ledger import MEASURED, Candidate, Experiment, Result, name_key
-from loopx.capabilities.ml_experiment.standings import Comparison, comparison, standings
+from loopx.capabilities.ml_experiment.standings import ORDER, Comparison
 from loopx.capabilities.ml_experiment.statistics import FIRST_LOOK
+from loopx.capabilities.ml_experiment.storage import comparison
 from loopx.kernel.errors import BadInput, Refused
 from loopx.kernel.records import Goal, Todo
 from loopx.kernel.text import line, plural
@@ -31,9 +32,9 @@ def terms(tx: Tx, experiment: str | None) -> tuple[Goal, Experiment]:
 @step(READ)
 def sides(tx: Tx, experiment: str, name: str) -> tuple[list[tuple[Candidate, list[int]]], Comparison]:
     """The baseline and then the candidate, each with the seeds that it has run."""
-    ledger = storage.load(tx, experiment)
+    ledger = storage.Stored(tx, experiment)
     pair = {c.name: (c, list(ledger.valid[c.name])) for c in (ledger.baselines()[-1], ledger.find(name))}
-    return list(pair.values()), comparison(ledger, tx.goal.goal_id, only=name_key(name))
+    return list(pair.values()), comparison(tx, ledger.experiment, only=name_key(name))
 
 
 @step(AGENT)
@@ -47,7 +48,7 @@ def store_runs(
     news = f"Recorded {plural(len(added), 'new run')}, {sum(bool(run.failure) for run in added):,} of them failed."
     if added and source != MEASURED:
         tx.event("runs_recorded", f"{experiment}: {news}")
-    return comparison(ledger, tx.goal.goal_id, only=only)._replace(news=news)
+    return comparison(tx, ledger.experiment, only=only)._replace(news=news)
 
 
 @procedure("ml-experiment run", AGENT, writes=False)
@@ -168,8 +169,8 @@ def watch(
 
 @step(READ)
 def decided(tx: Tx, experiment: str) -> str:
-    rows = standings(storage.load(tx, experiment))[1:]
-    return text_digest(*[(row.name, row.status == "stop") for row in rows if row.status != "replicate"])
+    others = [status for status in ORDER if status not in ("replicate", "stop")]
+    return text_digest(storage.having(tx, experiment, "stop"), storage.having(tx, experiment, *others))
 
 
 def probe_results(ctx: Context, todo: Todo) -> Reading:

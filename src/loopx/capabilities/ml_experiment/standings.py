@@ -1,15 +1,15 @@
-"""Where each candidate stands, as a table, a digest and a chart."""
+"""Where each candidate stands, as a table and a chart."""
 
-import shlex
+from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from loopx.capabilities.ml_experiment.ledger import Ledger
-from loopx.kernel.text import line, plural
-from loopx.operations.panels import Chart, Panel, Series
+from loopx.capabilities.ml_experiment.ledger import Candidate, Ledger
+from loopx.kernel.text import plural
+from loopx.operations.panels import Chart, Series
 
 CHART_POINTS = 400
-_ORDER = ("baseline", "proposed", "promote", "replicate", "promoted", "replaced", "stop", "rejected", "invalid")
+ORDER = ("baseline", "proposed", "promote", "replicate", "promoted", "replaced", "stop", "rejected", "invalid")
 
 
 class Standing(NamedTuple):
@@ -36,6 +36,14 @@ class Standing(NamedTuple):
         return f"{self.status:<9}  {self.name}: {self.outcome()}" + f"; {self.reason}" * bool(self.reason)
 
 
+class Entry(NamedTuple):
+    """A candidate as it is stored. Its standing is worked out again whenever something that it rests on changes."""
+
+    experiment: str
+    candidate: Candidate
+    standing: Standing
+
+
 class Comparison(NamedTuple):
     experiment: str
     metric: str
@@ -55,9 +63,8 @@ class Comparison(NamedTuple):
         return "\n".join(filter(None, rows))
 
 
-def standings(ledger: Ledger) -> list[Standing]:
-    """In the order of entry."""
-    candidates, chain, rows = list(ledger.candidates.values()), ledger.baselines(), []
+def standings(ledger: Ledger, candidates: Sequence[Candidate]) -> list[Standing]:
+    chain, rows = ledger.baselines(), []
     for candidate, verdict in zip(candidates, ledger.verdicts(candidates), strict=True):
         scores, runs = ledger.scores(candidate.name, ledger.experiment.metric), len(ledger.valid[candidate.name])
         status = verdict.action if candidate.state == "open" else candidate.state
@@ -65,52 +72,15 @@ def standings(ledger: Ledger) -> list[Standing]:
         row = Standing(candidate.name, status, verdict.reason, candidate.parent, candidate.note, *counts, *verdict[3:])
         if candidate.seq == 0 and status != "invalid":
             row = row._replace(status="replaced", reason="", gain=None, low=None, high=None)
-        if candidate is chain[-1] and status != "invalid":
+        if candidate.seq == chain[-1].seq and status != "invalid":
             row = row._replace(status="baseline", reason=plural(row.failed, "failed run") * bool(row.failed))
         rows.append(row._replace(reason=f"gate {candidate.gate_id} is open") if status == "proposed" else row)
     return rows
 
 
-def comparison(ledger: Ledger, goal_id: str, limit: int = 20, only: str | None = None) -> Comparison:
-    rules = ledger.experiment
-    rows = sorted(standings(ledger), key=lambda row: (_ORDER.index(row.status), -(row.gain or 0)))
-    rows = [row for row in rows if only is None or row.name == only or row.status == "baseline"]
-    following, ids = "loopx ml-experiment add --help", f"--experiment {rules.name} --goal-id {goal_id}"
-    if first := next((row for row in rows if row.status in ("proposed", "promote", "replicate")), None):
-        candidate = ledger.candidates[first.name]
-        verb = "promote" if first.status == "promote" else "run"
-        following = f"loopx ml-experiment {verb} --candidate={shlex.quote(first.name)} {ids}"
-        if first.status == "proposed":
-            following = f"loopx gate show {candidate.gate_id}"
-        elif verb == "run" and not (candidate.command or rules.command):
-            following = "loopx ml-experiment import --help"
-    following = f"loopx explore status --goal-id {goal_id}" if rules.sealed else following
-    facts = rules.name, rules.metric, rules.direction, ledger.baselines()[-1].name
-    return Comparison(*facts, len(rows), len(ledger.runs), rows[:limit], following)
-
-
-def digest(ledger: Ledger, rows: list[Standing]) -> str:
-    best, rules = ledger.baselines()[-1], ledger.experiment
-    since = plural(len(rows) - 1 - best.seq, "candidate")
-    ready = ", ".join([line(row.name, 30) for row in rows if row.status == "promote"][:3])
-    standing = f"best so far {line(best.name, 40)} ({rows[best.seq].outcome()}); {since} tried since"
-    return f"{rules.name} ({rules.direction} {rules.metric}): {standing}." + f" Ready to promote: {ready}." * bool(
-        ready
-    )
-
-
-def chart(ledger: Ledger, rows: list[Standing]) -> Chart:
-    means = [(seq, row.mean) for seq, row in enumerate(rows) if row.mean is not None and row.status != "invalid"]
-    kept = [(c.seq, mean) for c in ledger.baselines() if (mean := rows[c.seq].mean) is not None]
-    best = kept + [(len(rows) - 1, mean) for _, mean in kept[-1:]]
+def chart(metric: str, entries: Sequence[Entry], baselines: Sequence[Entry]) -> Chart:
+    means = [(c.seq, row.mean) for _, c, row in entries if row.mean is not None and row.status != "invalid"]
+    kept = [(c.seq, row.mean) for _, c, row in baselines if row.mean is not None]
+    best = kept + [(entries[-1].candidate.seq, mean) for _, mean in kept[-1:]]
     series = [Series("candidates", means[-CHART_POINTS:], "dots"), Series("baseline", best, "step")]
-    return Chart(series, "candidate", ledger.experiment.metric)
-
-
-def panels_of(ledger: Ledger) -> list[Panel]:
-    rows, name = standings(ledger), ledger.experiment.name
-    table = [(row.name, row.status, row.outcome(), row.reason) for row in reversed(rows[-50:])]
-    return [
-        Panel(f"Experiment {name}", digest(ledger, rows), chart=chart(ledger, rows)),
-        Panel(f"Candidates of {name}", "The newest first.", ("Candidate", "Status", "Result", "Why"), table),
-    ]
+    return Chart(series, "candidate", metric)

@@ -1,20 +1,51 @@
-"""Loads and stores a ledger, and keeps the research graph and the brief in step with it."""
+"""Loads and stores as much of a ledger as a change concerns, and keeps the graph and the brief in step with it."""
 
-from collections.abc import Iterator
+import shlex
+import struct
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from loopx.capabilities.explore import storage as explore
 from loopx.capabilities.explore.graph import Node
-from loopx.capabilities.ml_experiment.ledger import Candidate, Experiment, Ledger, Run
-from loopx.capabilities.ml_experiment.standings import Standing, digest, standings
+from loopx.capabilities.ml_experiment.ledger import Candidate, Experiment, Ledger, Run, name_key
+from loopx.capabilities.ml_experiment.standings import ORDER, Comparison, Entry, standings
 from loopx.kernel.errors import NotFound, Refused
 from loopx.kernel.records import KERNEL
+from loopx.kernel.text import line, plural
 from loopx.operations.documents import Shelf, use_capability
+from loopx.operations.indexes import Indexed, key
 from loopx.operations.transaction import Tx
 
+
+class Tally(NamedTuple):
+    """Candidates are given by their numbers."""
+
+    entered: int = 0
+    recorded: int = 0
+    baselines: tuple[int, ...] = ()
+    ever_baselines: tuple[int, ...] = ()
+
+
+def _rank(experiment: str, status: str) -> str:
+    return key(experiment, "rank", ORDER.index(status))
+
+
+def _keys(entry: Entry) -> set[str]:
+    experiment, candidate, row = entry
+    (bits,) = struct.unpack(">Q", struct.pack(">d", row.gain or 0))
+    falling_gain = f"{bits if bits >> 63 else bits ^ (2**63 - 1):016x}"
+    ranked = _rank(experiment, row.status) + key(falling_gain, candidate.seq)
+    keys = {ranked, key(experiment, "name", row.name), key(experiment, "child", row.parent or "", candidate.seq)}
+    return keys | {key("", "command", experiment, candidate.seq)} if candidate.command else keys
+
+
 EXPERIMENTS = Shelf("experiment", Experiment)
-CANDIDATES = Shelf("experiment_candidate", Candidate)
-RUNS = Shelf("experiment_run", Run)
+TALLIES = Shelf("experiment_tally", Tally)
+ENTRIES = Indexed("experiment_candidate", Entry, _keys)
+RUNS = Shelf("experiment_runs", list[Run])
+"""Each candidate's, under the name of its entry."""
+RUN_OF = Shelf("experiment_run_of", int)
 DIGESTS = Shelf("experiment_digest", str)
 _MARKS = {"stop": "stopped", "invalid": "invalid", "rejected": "stopped", "promoted": "promoted"}
 
@@ -38,44 +69,150 @@ def refuse_sealed(experiment: Experiment) -> None:
         raise Refused("campaign_experiment", reason, "loopx auto-research resume")
 
 
-def load(tx: Tx, name: str | None) -> Ledger:
-    experiment = find(tx, name)
-    prefix = f"{experiment.name}/"
-    return Ledger(experiment, CANDIDATES.items(tx, prefix).values(), RUNS.items(tx, prefix).values())
+def tally(tx: Tx, experiment: str) -> Tally:
+    return TALLIES.get(tx, experiment) or Tally()
+
+
+def numbered(tx: Tx, experiment: str, numbers: Iterable[int]) -> list[Entry]:
+    return ENTRIES.named(tx, [key(experiment, number) for number in numbers])
+
+
+def _places(tx: Tx, experiment: str, names: Iterable[str]) -> list[str]:
+    return list(ENTRIES.index.get_many(tx, [key(experiment, "name", name) for name in names]).values())
+
+
+def entry(tx: Tx, experiment: str, name: str) -> Entry | None:
+    return next(iter(ENTRIES.named(tx, _places(tx, experiment, [name_key(name)]))), None)
+
+
+def having(tx: Tx, experiment: str, *statuses: str) -> list[str]:
+    """The names on the shelf of such entries, in the order of entry."""
+    return sorted(place for status in statuses for place in ENTRIES.names(tx, _rank(experiment, status)))
+
+
+class Stored(Ledger):
+    def __init__(self, tx: Tx, name: str | None) -> None:
+        experiment = find(tx, name)
+        self.tx, self.name, self.tally = tx, experiment.name, tally(tx, experiment.name)
+        super().__init__(experiment, self.tally.entered, self.tally.recorded)
+        self.stored: dict[str, Entry] = {}
+        self.stored_runs: dict[str, list[Run]] = {}
+        self.load([key(self.name, seq) for seq in self.tally.ever_baselines] + having(tx, self.name, "proposed"))
+
+    def load(self, places: Iterable[str]) -> None:
+        wanted = [place for place in dict.fromkeys(places) if place not in self.stored]
+        entries, runs = ENTRIES.get_many(self.tx, wanted), RUNS.get_many(self.tx, wanted)
+        self.stored |= entries
+        self.stored_runs |= runs
+        for place in filter(entries.__contains__, wanted):
+            name = self.put(entries[place].candidate).name
+            self.runs[name] = list(runs.get(place, ()))
+            self.valid[name] = {run.seed: run for run in self.runs[name] if not run.invalid}
+
+    def fetch(self, names: Iterable[str]) -> None:
+        self.load(_places(self.tx, self.name, [name for name in names if name not in self.candidates]))
+
+    def children(self, name: str) -> list[Candidate]:
+        self.load(places := ENTRIES.names(self.tx, key(self.name, "child", name)))
+        return [self.stored[place].candidate for place in places]
+
+    def descendants(self, name: str) -> list[str]:
+        found = [name]
+        for parent in found:
+            found += [child.name for child in self.children(parent)]
+        return found
+
+    def run(self, number: int) -> Run:
+        if (seq := RUN_OF.get(self.tx, key(self.name, number))) is None:
+            raise NotFound("unknown_run", f"There is no run {number}.", "loopx ml-experiment show --help")
+        self.load([place := key(self.name, seq)])
+        return next(run for run in self.stored_runs[place] if run.seq == number)
 
 
 @contextmanager
-def editing(tx: Tx, name: str | None) -> Iterator[Ledger]:
-    ledger = load(tx, name)
-    name, candidates, runs = ledger.experiment.name, dict(ledger.candidates), list(ledger.runs)
+def editing(tx: Tx, name: str | None) -> Iterator[Stored]:
+    ledger = Stored(tx, name)
+    name, old = ledger.name, ledger.tally
     if ledger.experiment.sealed:
         tx.caller.require_owner("change the experiment of a campaign")
-    baseline = ledger.baselines()[-1].name if candidates else ""
+    baseline = ledger.baselines()[-1].name if old.entered else ""
     yield ledger
-    changed = [c for c in ledger.candidates.values() if c is not candidates.get(c.name)]
-    written = [run for i, run in enumerate(ledger.runs) if i >= len(runs) or run is not runs[i]]
-    if changed or written:
-        CANDIDATES.put_many(tx, [(f"{name}/{c.seq:09}", c) for c in changed])
-        RUNS.put_many(tx, [(f"{name}/{run.seq:09}", run) for run in written])
-        rows = standings(ledger)
-        DIGESTS.put(tx, name, digest(ledger, rows))
-        _mirror(tx, ledger, rows, {run.candidate for run in written if run.invalid}, baseline)
-        use_capability(tx, "ml-experiment")
+    chain, runs, voided = tuple(c.seq for c in ledger.baselines()), {}, set()
+    for candidate in ledger.candidates.values():
+        now, was = ledger.runs[candidate.name], ledger.stored_runs.get(place := key(name, candidate.seq), [])
+        if now != was:
+            runs[place] = now
+        if now[: len(was)] != was:
+            voided.add(candidate.name)
+    if chain != old.baselines or any(key(name, seq) in runs for seq in old.ever_baselines):
+        ledger.load(key(name, seq) for seq in range(old.entered))  # all are measured against a baseline
+    else:
+        for parent in voided:
+            ledger.children(parent)  # the findings drawn from them fall too
+    candidates = sorted(ledger.candidates.values(), key=lambda c: c.seq)
+    entries = {
+        key(name, c.seq): Entry(name, c, row) for c, row in zip(candidates, standings(ledger, candidates), strict=True)
+    }
+    changed = [found for place, found in entries.items() if found != ledger.stored.get(place)]
+    if not (changed or runs):
+        return
+    ENTRIES.update(tx, ledger.stored, entries)
+    RUNS.put_many(tx, runs.items())
+    added = [(run.seq, c.seq) for c in candidates for run in ledger.runs[c.name] if run.seq > old.recorded]
+    RUN_OF.put_many(tx, [(key(name, number), seq) for number, seq in added])
+    TALLIES.put(tx, name, Tally(ledger.entered, ledger.recorded, chain, tuple(sorted({*chain, *old.ever_baselines}))))
+    DIGESTS.put(tx, name, _digest(tx, ledger, entries[key(name, chain[-1])]))
+    shaken = [c.name for c in candidates if not voided.isdisjoint((c.name, c.parent, c.against or baseline))]
+    _mirror(tx, f"{name}/", changed, shaken)
+    use_capability(tx, "ml-experiment")
 
 
-def _mirror(tx: Tx, ledger: Ledger, rows: list[Standing], voided: set[str], baseline: str) -> None:
+def _digest(tx: Tx, ledger: Stored, best: Entry) -> str:
+    rules, since = ledger.experiment, plural(ledger.entered - 1 - best.candidate.seq, "candidate")
+    ready = ", ".join(line(e.candidate.name, 30) for e in ENTRIES.named(tx, having(tx, rules.name, "promote")[:3]))
+    standing = f"best so far {line(best.candidate.name, 40)} ({best.standing.outcome()}); {since} tried since."
+    return f"{rules.name} ({rules.direction} {rules.metric}): {standing}" + f" Ready to promote: {ready}." * bool(ready)
+
+
+def _mirror(tx: Tx, prefix: str, entries: Sequence[Entry], shaken: Sequence[str]) -> None:
     """Each candidate is an experiment in the graph. A finding drawn from it falls with any run of either side."""
-    graph, prefix = explore.load(tx), f"{ledger.experiment.name}/"
-    changed, seq = [], len(graph.nodes)
-    for row, candidate in zip(rows, ledger.candidates.values(), strict=True):
-        old = graph.nodes.get(prefix + row.name)
-        edges = (old.edges if old else {}) | ({prefix + row.parent: "builds_on"} if row.parent else {})
+    known = explore.NODES.get_many(tx, [prefix + found.candidate.name for found in entries])
+    changed, seq = [], explore.count(tx, "all")
+    for _, candidate, row in entries:
+        node = known.get(prefix + row.name) or Node(prefix + row.name, "experiment", "", seq, KERNEL, {}, [])
+        seq += node.node_id not in known
+        edges = node.edges | ({prefix + row.parent: "builds_on"} if row.parent else {})
         mark = _MARKS.get(candidate.state) or _MARKS.get(row.status) or ("" if candidate.seq else "done")
-        facts = edges, [row.outcome()], mark, row.reason
-        node = Node(prefix + row.name, "experiment", row.note or row.name, old.seq if old else seq, KERNEL, *facts)
-        changed += [node] * (node != old)
-        seq += not old
-        if not voided.isdisjoint((row.name, row.parent, candidate.against or baseline)):
-            findings = (graph.nodes[i] for edge, i in graph.incoming.get(node.node_id, ()) if edge == "from")
-            changed += [f._replace(mark="invalid", reason=f"a run behind {node.node_id} is invalid") for f in findings]
-    explore.save(tx, graph, changed)
+        changed.append(
+            node._replace(
+                text=row.note or row.name, edges=edges, evidence=[row.outcome()], mark=mark, reason=row.reason
+            )
+        )
+    for node_id in (prefix + name for name in shaken):
+        findings = explore.NODES.find(tx, key("from", node_id))
+        changed += [f._replace(mark="invalid", reason=f"a run behind {node_id} is invalid") for f in findings]
+    explore.save(tx, changed)
+
+
+def comparison(tx: Tx, rules: Experiment, limit: int = 20, only: str | None = None) -> Comparison:
+    """The most promising candidates first or, with `only`, that one after the baseline."""
+    counts = tally(tx, rules.name)
+    (baseline,) = numbered(tx, rules.name, counts.baselines[-1:])
+    if only is None:
+        entries = ENTRIES.find(tx, key(rules.name, "rank"), max(limit, 2))
+    else:
+        entries = [baseline] if baseline.standing.status == "baseline" and baseline.candidate.name != only else []
+        entries += filter(None, [entry(tx, rules.name, only)])
+    following, ids = "loopx ml-experiment add --help", f"--experiment {rules.name} --goal-id {tx.goal.goal_id}"
+    if first := next((e for e in entries if e.standing.status in ("proposed", "promote", "replicate")), None):
+        _, candidate, row = first
+        verb = "promote" if row.status == "promote" else "run"
+        following = f"loopx ml-experiment {verb} --candidate={shlex.quote(row.name)} {ids}"
+        if row.status == "proposed":
+            following = f"loopx gate show {candidate.gate_id}"
+        elif verb == "run" and not (candidate.command or rules.command):
+            following = "loopx ml-experiment import --help"
+    following = f"loopx explore status --goal-id {tx.goal.goal_id}" if rules.sealed else following
+    facts = rules.name, rules.metric, rules.direction, baseline.candidate.name
+    total = counts.entered if only is None else len(entries)
+    return Comparison(*facts, total, counts.recorded, [e.standing for e in entries[:limit]], following)
