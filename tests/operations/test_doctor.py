@@ -39,6 +39,8 @@ def test_outside_a_project_it_checks_the_install_alone(cli, folder):
     [
         """UPDATE goals SET lanes = '{"ready":9}'""",
         "UPDATE goals SET open_gates = 0, reserved_slots = -1, slots = 0, turns = 0, seq = 1, due_at = NULL",
+        "UPDATE goals SET unchecked = 0",
+        "UPDATE goals SET spent_since = spent_since + 1",
         "UPDATE todos SET waits = 0, holds = 0, lane = 'ready' WHERE status = 'open'",
     ],
 )

@@ -71,20 +71,26 @@ def examine(tx: Tx) -> tuple[list[str], list[str], int]:
     if tx.caller.goals:
         tx.caller.require_owner("examine the whole store")
     damage = audit.bad_records(tx.db)
-    return damage, [] if damage else list(map(str, audit.miscounts(tx.db))), len(queries.goal_states(tx.db))
+    return damage, [] if damage else list(map(str, audit.wrong_counters(tx.db))), len(queries.goal_states(tx.db))
 
 
 def _examine_all(ctx: Context) -> tuple[list[str], list[str], int]:
-    """The engine checks its files on another core meanwhile."""
-    with closing(ctx.site.open()) as db, ThreadPoolExecutor() as pool:
-        faults = pool.submit(db.faults)
+    """The checks that the engine does by itself run meanwhile, on a connection and a core of their own."""
+    with closing(ctx.site.open()) as db, ThreadPoolExecutor(1) as pool:
+        faults, tallies = pool.submit(db.faults), pool.submit(audit.wrong_tallies, db)
         try:
             damage, wrong, goals = examine(ctx)
         except Exception:
             if not faults.result():  # in a broken file, anything may go wrong
                 raise
-            damage, wrong, goals = [], [], 0
-        return faults.result() + damage, wrong, goals
+            return faults.result(), [], 0
+        damage = faults.result() + damage
+        return damage, [] if damage else wrong + list(map(str, tallies.result())), goals
+
+
+@step(READ)
+def is_damaged(tx: Tx) -> bool:
+    return bool(audit.damage(tx.db))
 
 
 @step(AGENT)
@@ -176,7 +182,7 @@ CHECKS: tuple[tuple[str, Callable[[Context], Iterator[Check]], bool], ...] = (
 
 def _repair(ctx: Context) -> Iterator[str]:
     site = ctx.site
-    if _examine_all(ctx)[0]:
+    if is_damaged(ctx):
         return
     if wrong := recount(ctx):
         yield _some(wrong)

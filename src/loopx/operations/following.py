@@ -36,10 +36,10 @@ def logged_turns(
         live = [turn.turn_id] if turn.state == "live" else []
     else:
         goals = [tx.goal] if tx.caller.goal_id or todo_id else tx.goals()
-        todo_id = todo_id and tx.todo(todo_id).todo_id
+        todo_id, added = ((named := tx.todo(todo_id)).todo_id, named.seq) if todo_id else (None, 0)
         turns, live = [], []
         for goal in goals:
-            since = cursors.get(goal.goal_id, 0)
+            since = max(cursors.get(goal.goal_id, 0), added)  # no turn comes before its todo
             turns += ledger.runner_turns_after(tx.db, goal.goal_id, since, _RECENT, agent_id, todo_id, worker)
             live += [turn.turn_id for turn in queries.unsettled_turns(tx.db, goal.goal_id) if turn.state == "live"]
         turns.sort(key=lambda turn: turn.started_at)

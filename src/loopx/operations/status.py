@@ -118,23 +118,19 @@ class Status(NamedTuple):
         return "\n\n".join(parts + self.problems) or "No goal yet.\nNext: loopx start-goal --guided"
 
 
-def goal_status(tx: Tx, project: str = "") -> GoalStatus:
+def goal_status(tx: Tx, project: str = "", listed: bool = True) -> GoalStatus:
+    """Unless `listed`, it has the state and the figures, and names no todo."""
     facts = gather(tx, asker(tx))
     goal, verdict = facts.goal, decide(facts)
+    lanes = goal.lanes if listed else {}
 
     def lane(name: str) -> list[Item]:
-        rows = queries.headlines(tx.db, goal.goal_id, name, _SHOWN) if name in goal.lanes else []
+        rows = queries.headlines(tx.db, goal.goal_id, name, _SHOWN) if name in lanes else []
         return [Item(todo_id, clip(text, 160), "reminder" * (name == "user")) for todo_id, text in rows]
 
     gates = queries.gates(tx.db, goal.goal_id, "open", _SHOWN) if goal.open_gates else facts.gates
-    live = (
-        [t for t in queries.unsettled_turns(tx.db, goal.goal_id) if t.state == "live"]
-        if "claimed" in goal.lanes
-        else []
-    )
-    ready = [
-        t for name in goal.lanes if name.startswith("ready") for t in queries.lane(tx.db, goal.goal_id, name, _SHOWN)
-    ]
+    live = [t for t in queries.unsettled_turns(tx.db, goal.goal_id) if t.state == "live"] if "claimed" in lanes else []
+    ready = [t for name in lanes if name.startswith("ready") for t in queries.lane(tx.db, goal.goal_id, name, _SHOWN)]
     ready.sort(key=lambda todo: (todo.todo_id != goal.first_id, todo.priority, todo.seq))
     following = verdict.next_command
     reviews = (
@@ -177,11 +173,11 @@ def goal_status(tx: Tx, project: str = "") -> GoalStatus:
 
 
 @step(READ)
-def project_status(tx: Tx, project: str = "", limit: int = _SHOWN_GOALS) -> Status:
+def project_status(tx: Tx, project: str = "", limit: int = _SHOWN_GOALS, listed: bool = True) -> Status:
     """The named goal or else the project's goals, those that need the owner first."""
     goals = [tx.goal] if tx.caller.goal_id else [goal for goal in tx.goals() if goal.status != "archived"]
     goals.sort(key=lambda goal: (not goal.open_gates, goal.status == "done", not unfinished(goal), -goal.changed_at))
-    shown = [goal_status(tx, project) for goal in goals[:limit] if tx.use(goal.goal_id)]
+    shown = [goal_status(tx, project, listed) for goal in goals[:limit] if tx.use(goal.goal_id)]
     return Status(shown, len(goals) - len(shown), [])
 
 

@@ -89,6 +89,14 @@ def bad_records(db: Connection) -> list[str]:
 
 
 def miscounts(db: Connection) -> list[Miscount]:
+    return wrong_counters(db) + wrong_tallies(db)
+
+
+def wrong_tallies(db: Connection) -> list[Miscount]:
+    return [Miscount("goals", goal_id, "tallies", None, None) for goal_id in sorted(ledger.mistallied(db))]
+
+
+def wrong_counters(db: Connection) -> list[Miscount]:
     def pairs(sql: str) -> dict[Any, Any]:
         return dict(db.run(sql))
 
@@ -141,6 +149,7 @@ def miscounts(db: Connection) -> list[Miscount]:
     seqs = pairs(f"SELECT goal_id, max(seq) FROM ({numbered}) AS numbered GROUP BY goal_id")
     dues = pairs("""SELECT goal_id, min(at) FROM (SELECT goal_id, expires_at AS at FROM turns WHERE state = 'live'
                     UNION ALL SELECT goal_id, due_at FROM todos WHERE lane = 'scheduled') AS due GROUP BY goal_id""")
+    first_spends = pairs("SELECT goal_id, (SELECT min(at) FROM spends WHERE goal_id = goals.goal_id) FROM goals")
     for goal_id, goal in goals.items():
         counted = {column: values.get(goal_id, 0) for column, values in exact.items()}
         for column, floor in (floors.get(goal_id, {}) | {"seq": seqs.get(goal_id)}).items():
@@ -154,7 +163,9 @@ def miscounts(db: Connection) -> list[Miscount]:
             found.append(Miscount("goals", goal_id, "lanes", dumps(goal.lanes), dumps(lanes[goal_id])))
         if goal_id in dues and (goal.due_at is None or goal.due_at > dues[goal_id]):
             found.append(Miscount("goals", goal_id, "due_at", goal.due_at, dues[goal_id]))
-    return found + [Miscount("goals", goal_id, "tallies", None, None) for goal_id in ledger.mistallied(db)]
+        if (first := first_spends[goal_id]) is not None and (goal.spent_since is None or goal.spent_since > first):
+            found.append(Miscount("goals", goal_id, "spent_since", goal.spent_since, first))
+    return found
 
 
 def recount(db: Connection) -> list[Miscount]:

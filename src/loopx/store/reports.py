@@ -39,7 +39,8 @@ def todo_commands(db: Connection, goal_id: str) -> list[Row]:
                                      AND status <> 'cancelled' ORDER BY seq LIMIT 1)
               FROM (SELECT DISTINCT "check" AS command FROM todos WHERE {short}) AS checks ORDER BY command"""
     others = f"""SELECT "check", watch, {source} FROM todos WHERE goal_id = ?
-                 AND (length("check") >= 500 OR watch IS NOT NULL) AND status <> 'cancelled' ORDER BY seq"""
+                 AND (length("check") >= 500 OR watch IS NOT NULL) AND status <> 'cancelled'
+                 AND ("check" IS NOT NULL OR watch LIKE '%command"%') ORDER BY seq"""
     return [row for row in db.run(sql, (goal_id, goal_id)) if row[2]] + db.run(others, (goal_id,))
 
 

@@ -145,7 +145,7 @@ class Service(Api):
         self.home.site.after_write()
 
     def _metrics(self, request: Request) -> Response:
-        goals = project_status(Context(self.site(request), self.authenticate(request)), "", 10_000).goals
+        goals = project_status(Context(self.site(request), self.authenticate(request)), "", 10_000, False).goals
         return Response(metrics.render(goals), media_type=metrics.CONTENT_TYPE)
 
     async def _body(self, request: Request) -> dict[str, Any]:

@@ -153,7 +153,8 @@ class Dashboard(Api):
 
     def _metrics(self, request: Request) -> Response:
         self.authenticate(request)
-        found = {p.key: p.attempt(partial(project_status, project=p.key, limit=ALL)) for p in self.projects.all()}
+        figures = partial(project_status, limit=ALL, listed=False)
+        found = {p.key: p.attempt(partial(figures, project=p.key)) for p in self.projects.all()}
         goals = [goal for status in found.values() if status for goal in status.goals]
         text = metrics.render(goals, {key: status is not None for key, status in found.items()})
         return Response(text, media_type=metrics.CONTENT_TYPE)

@@ -23,13 +23,17 @@ _HELP = {
     "project_up": "1 if the project's store could be read.",
 }
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
-Sample = tuple[str, dict[str, str], float | None]
+Sample = tuple[str, str, float | None]
+
+
+def _labels(**labels: str) -> str:
+    return ",".join(f'{key}="{text.translate(_ESCAPES)}"' for key, text in labels.items())
 
 
 def _samples(goal: GoalStatus) -> Iterator[Sample]:
-    labels, spend = {"project": goal.project, "goal": goal.goal_id}, goal.spend
-    yield from (("goal_state", labels | {"state": state}, int(state == goal.state)) for state in get_args(State))
-    yield from (("todos", labels | {"lane": lane}, number) for lane, number in goal.lanes.items())
+    labels, spend = _labels(project=goal.project, goal=goal.goal_id), goal.spend
+    yield from (("goal_state", f'{labels},state="{state}"', int(state == goal.state)) for state in get_args(State))
+    yield from (("todos", f'{labels},lane="{lane}"', number) for lane, number in goal.lanes.items())
     values = {
         "open_gates": goal.open_gates,
         "slots_spent": spend.spent_slots,
@@ -51,9 +55,8 @@ def render(goals: Iterable[GoalStatus], up: dict[str, bool] | None = None) -> st
         name: [f"# HELP loopx_{name} {text}", f"# TYPE loopx_{name} {'counter' if '_total' in name else 'gauge'}"]
         for name, text in _HELP.items()
     }
-    samples: list[Sample] = [("project_up", {"project": name}, int(ok)) for name, ok in (up or {}).items()]
+    samples: list[Sample] = [("project_up", _labels(project=name), int(ok)) for name, ok in (up or {}).items()]
     for name, labels, value in samples + [sample for goal in goals for sample in _samples(goal)]:
         if value is not None:
-            pairs = ",".join(f'{key}="{text.translate(_ESCAPES)}"' for key, text in labels.items())
-            rows[name].append(f"loopx_{name}{{{pairs}}} {value}")
+            rows[name].append(f"loopx_{name}{{{labels}}} {value}")
     return "".join(f"{row}\n" for family in rows.values() for row in family)
