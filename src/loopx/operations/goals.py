@@ -2,14 +2,16 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from loopx.kernel import quota
 from loopx.kernel.errors import BadInput, Refused
 from loopx.kernel.records import Goal, Rules
 from loopx.kernel.scope import matcher, narrows, normalize
 from loopx.kernel.text import line
 from loopx.operations.breaches import BASELINE
+from loopx.operations.budgets import spent_slots
 from loopx.operations.connect import ensure_connected
 from loopx.operations.context import Context
 from loopx.operations.declare import AGENT, Command, checked_name, procedure, step
@@ -166,10 +168,10 @@ def create_goal(
             )
         tx.use(goal_id)
         return GoalChange(goal_id, existing.status, f"The goal {goal_id} already exists.", following)
-    parent = turn.goal_id if turn else None
+    parent = turn.goal_id if turn else None if tx.is_owner else _binding_goal(tx, goals.values())
     own_commands = commands_of(rules)
-    if parent:
-        rules, baseline = _within(tx, parent, rules, baseline)
+    if turn:
+        rules, baseline = _within(tx, turn.goal_id, rules, baseline)
     goal = Goal(
         goal_id,
         objective,
@@ -178,7 +180,7 @@ def create_goal(
         tx.now,
         {},
         parent_id=parent,
-        inherits_gates=bool(parent),
+        inherits_gates=bool(turn),
         changed_at=tx.now,
     )
     tx.add_goal(goal._replace(uses=tuple(name for name, _ in queries.documents(tx.db, PROJECT, "use"))))
@@ -188,8 +190,28 @@ def create_goal(
         LAST_SEEN.put(tx, f"{caller.machine}:{seen[0]}", (seen[1], tx.now))
     note_commands(tx, own_commands)
     tx.event("goal_started", line(objective, 300))
-    shares = f" It shares the caps, rules and goal-wide gates of {parent}." if parent else ""
+    shares = f" It shares the caps{', rules and goal-wide gates' * bool(turn)} of {parent}." if parent else ""
+    if parent and not turn:
+        shares += f" The owner can end that: loopx configure-goal --goal-id {goal_id} --clear share-caps-of --execute"
     return GoalChange(goal_id, "active", f"Started the goal {goal_id}.{shares}", following)
+
+
+def _binding_goal(tx: Tx, goals: Iterable[Goal]) -> str | None:
+    """The goal whose caps an agent's new goal spends against, so that starting one is no way round them.
+
+    It is an unfinished one that is at a limit, since each chat has a new name, or that has caps and this agent's turns.
+    A token is not taken on trust, so any goal binds it.
+    """
+    ranked = []
+    for goal in goals:
+        turn, rules = queries.last_turn(tx.db, goal.goal_id, tx.agent_id), goal.rules
+        caps = {rules.max_turns, rules.max_tokens, rules.max_usd, rules.allowed_slots, goal.parent_id} != {None}
+        caps = caps or quota.allowed_slots(rules) < quota.allowed_slots(Rules())
+        spent = bool(quota.reached(goal, spent_slots(tx, goal)))
+        binds = goal.status in ("active", "paused") and (spent or bool(caps and turn))
+        if binds or tx.caller.name:
+            ranked.append((binds, turn.started_at if turn else 0, caps, goal.created_at, goal.goal_id))
+    return max(ranked)[-1] if ranked else None
 
 
 def _within(tx: Tx, parent_id: str, rules: Rules, baseline: dict[str, str]) -> tuple[Rules, dict[str, str]]:
