@@ -1,5 +1,6 @@
 """What follows a turn that ends with its todo still unfinished, and the todos that LoopX makes by itself."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from loopx.kernel import stalls
@@ -10,6 +11,7 @@ from loopx.operations import graph, holds
 from loopx.operations.transaction import Tx
 from loopx.store import queries
 
+_TALK, _TALK_TURNS = "words alone", 200
 _PLAN = (
     "Plan the work: read what you need, then add small todos, each with a --check that fails now and passes once it "
     "is done, and with --after where order matters. Leave the work itself to later turns. If only the owner can "
@@ -98,3 +100,35 @@ def unfinished_turn(tx: Tx, turn: Turn, todo: Todo) -> None:
             else f"{plural(parked, 'todo')} in a row were parked with no progress between them"
         )
         holds.open_gate(tx, f"The goal has stopped: {cause}. Carry on?", kind="stall", everything=True)
+
+
+def _has_substance(todo: Todo) -> bool:
+    return todo.touched or (todo.grade == "verified" and todo.purpose == "work")
+
+
+def hold_if_all_talk(tx: Tx, added: Sequence[Todo]) -> None:
+    """Closing a todo counts as progress, so an agent that feeds itself todos with no check would never stall."""
+    new = [todo for todo in added if not (todo.check or todo.watch) and todo.role == "agent" and todo.status == "open"]
+    goal_id, most = tx.goal.goal_id, tx.goal.rules.stall_turns
+    if tx.is_owner or not new or sum(not _has_substance(todo) for todo in queries.done(tx.db, goal_id, most)) < most:
+        return
+    talk, since = [], 0
+    for turn in queries.turns(tx.db, goal_id, _TALK_TURNS):
+        if _has_substance(todo := tx.todo(turn.todo_id)):
+            break
+        if (todo.status, todo.purpose, todo.turn_id) == ("done", "work", turn.turn_id):
+            talk.append(todo)
+            since = turn.seq
+    since = max([since, *[gate.seq for gate in queries.gates(tx.db, goal_id, "approved") if gate.subject == _TALK]])
+    # A list that was there before the talk began ends by itself, and a monitor's todos come from outside.
+    fed = [t for t in talk if t.seq > since and not t.by_owner and not (t.parent_id and tx.todo(t.parent_id).watch)]
+    if len(fed) < most:
+        return
+    if gate := next((gate for gate in holds.open_of_kind(tx, "parked") if gate.subject == _TALK), None):
+        holds.hold(tx, gate, [todo.todo_id for todo in new])
+        return
+    question = (
+        f"Agents added {plural(len(fed), 'todo')} and closed them on words alone, with no check and no changed file. "
+        f'Proceed with "{line(new[0].text)}", or cancel it?'
+    )
+    holds.open_gate(tx, question, new, "parked", options=("proceed", "cancel"), subject=_TALK)

@@ -11,6 +11,7 @@ from loopx.kernel.records import CLOSED, Agent, Rules, Todo
 from loopx.kernel.text import line, plural
 from loopx.kernel.times import parse_duration, span
 from loopx.operations import graph, holds
+from loopx.operations.aftermath import hold_if_all_talk
 from loopx.operations.approval import ask_approval
 from loopx.operations.declare import AGENT, step
 from loopx.operations.documents import Shelf
@@ -288,7 +289,8 @@ class _Merge:
         unapproved = set() if written_here else set(self.load.unapproved)
         held = [i for i in items if i.status not in CLOSED and (i.check in unapproved or i.probe in unapproved)]
         rest = {self.ids[item.source_id] for item in held[1:]}
-        graph.insert(self.tx, [self._todo(item, rest) for item in items], edges)
+        added = graph.insert(self.tx, [self._todo(item, rest) for item in items], edges)
+        hold_if_all_talk(self.tx, added)
         if held:
             gate_id = ask_approval(self.tx, [held[0].check or held[0].probe], self.ids[held[0].source_id])
             imports.hold_all(self.tx.db, gate_id, sorted(rest))

@@ -9,6 +9,7 @@ from loopx.kernel.scope import normalize
 from loopx.kernel.text import line
 from loopx.kernel.times import iso_or_none, parse_duration, parse_instant
 from loopx.operations import graph, holds, leases
+from loopx.operations.aftermath import hold_if_all_talk
 from loopx.operations.declare import AGENT, Command, Duration, checked_name, operation
 from loopx.operations.transaction import Tx
 from loopx.store import queries
@@ -145,6 +146,7 @@ def add(
     for name in blocks:
         graph.link(tx, unclosed(tx, name), tx.todo(todo.todo_id))
     tx.event("todo_added", line(text, 200), todo.todo_id)
+    hold_if_all_talk(tx, [todo])
     return todo_change(tx, todo.todo_id, "Added")
 
 
