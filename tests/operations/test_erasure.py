@@ -1,7 +1,11 @@
 import gzip
 from pathlib import Path
 
-from loopx.operations import upkeep
+import pytest
+
+from loopx.operations import stores, upkeep
+from loopx.providers import keepsakes
+from loopx.surfaces import update
 from tests.support.projects import refused
 
 PRIVATE = 'Quillon "Marsh" lives at 12 Élan Road'
@@ -66,3 +70,18 @@ def test_delete_removes_one_goal_for_good_and_refunds_nothing(project, folder, t
     assert traces(project, tmp_path, "Quillon") == []
     assert [(goal.goal_id, goal.spend.turns) for goal in project.status().goals] == [("kept", 1)]
     assert project.doctor().ok
+
+
+@pytest.mark.parametrize("verb", ["redact", "delete"])
+def test_erasure_reaches_every_copy_that_loopx_made_by_itself(project, folder, tmp_path, verb):
+    project.start_goal(goal_id="g", goal_text="Quillon")
+    (own := Path(project.backup().path)).rename(own := tmp_path / own.name)
+    project.restore(own)
+    own.unlink()
+    stores.keep_copy(project.site, "format-1")  # as a migration does
+    assert update._back_up(project.context())
+    for place in (folder / ".loopx", Path(keepsakes.snapshot_dir(str(folder)))):  # a killed copy leaves these
+        (place / ".partial-x").mkdir(parents=True)
+        (place / ".partial-x/file.db").write_text("Quillon")
+    project.redact(text="Quillon", execute=True) if verb == "redact" else project.goal.delete(goal_id="g", execute=True)
+    assert traces(project, tmp_path, "Quillon") == []

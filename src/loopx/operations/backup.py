@@ -21,7 +21,7 @@ from loopx.providers import keepsakes
 from loopx.providers.environment import state_dir
 from loopx.providers.location import STORE_DIR
 from loopx.store import audit, copies, queries
-from loopx.store.engine import Connection
+from loopx.store.engine import Conflict, Connection
 from loopx.store.migrations import upgrade
 from loopx.store.sqlite import SqliteConnection
 
@@ -47,11 +47,15 @@ class Restored(NamedTuple):
     """Copies of what was replaced."""
     skipped: list[str]
     """Why fresher snapshots could not be used."""
+    revoked_tokens: int = 0
     next_command: str = "loopx status"
 
     def __str__(self) -> str:
         what = f"{plural(self.goals, 'goal')} and {plural(self.todos, 'todo')}"
         rows = [*self.skipped, f"Restored {what} from {self.source}, on {self.engine}."]
+        if self.revoked_tokens:
+            doubt = "as no store is left to say which had been revoked since; `loopx token create` makes new ones"
+            rows.append(f"Revoked {plural(self.revoked_tokens, 'token')} of that copy, {doubt}.")
         return "\n".join(
             [*rows, *(f"What was replaced is in {path}." for path in self.kept), f"Next: {self.next_command}"]
         )
@@ -142,6 +146,18 @@ def _sources(root: str, file: str | None, sound: bool) -> list[str]:
         reason = f"The store is sound, so name the file to go back to. Snapshots are in {keepsakes.snapshot_dir(root)}."
         raise Refused("store_sound", reason, f"loopx restore {quote(paths[0])} --dry-run")
     return paths
+
+
+def _carry_tokens(site: Site, source: Connection, sound: bool, leaving: bool) -> int:
+    """Tokens do not go back in time. Gives the number revoked because the present store cannot vouch for them."""
+    copied, present = dict(queries.documents(source, PROJECT, "token")), {}
+    if sound or (leaving and copied):
+        with suppress(LoopXError, Conflict), closing(site.open()) as db:
+            present = dict(queries.documents(db, PROJECT, "token"))
+    doubted = [name for name, body in copied.items() if name not in present and not body.get("revoked_by")]
+    tokens = present | {name: copied[name] | {"revoked_by": "restore"} for name in doubted}
+    queries.put_documents(source, PROJECT, "token", tokens.items())
+    return len(doubted)
 
 
 def _overwrite(root: str, link: stores.Link, source: Connection) -> list[str]:
@@ -236,11 +252,12 @@ def restore(
                     raise
                 skipped.append(error.reason)
         goals, todos = (source.run(f"SELECT count(*) FROM {table}")[0][0] for table in ("goals", "todos"))
+        revoked = _carry_tokens(site, source, sound, leaving)
         if ctx.dry_run:
-            return Restored(path, link["engine"], goals, todos, [], skipped)
+            return Restored(path, link["engine"], goals, todos, [], skipped, revoked)
         site.close()
         kept = _install(root, link, source, in_place)
     with closing(Site(root, site.clock)) as restored:
         for goal_id, _ in write_goals(fresh := Context(restored, ctx.caller._replace(turn_id=None))):
             refresh(fresh.but(goal_id=goal_id))
-    return Restored(path, link["engine"], goals, todos, kept, skipped)
+    return Restored(path, link["engine"], goals, todos, kept, skipped, revoked)

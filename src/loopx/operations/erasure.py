@@ -38,7 +38,7 @@ _WORDS = {
     "agents": ("agent_id", "command", "extra_args"),
     "documents": ("goal_id kind name", "", "body"),
 }
-_OWN_COPIES = "Backups and exports that you or `loopx update` made, and git, are not touched."
+_OWN_COPIES = "Backups and exports that you made, and git, are not touched."
 _STAYS = "Your own backups and exports stay, and so does its git branch, if any, under loopx-deleted/."
 
 
@@ -75,6 +75,9 @@ def _purge(ctx: Context, db: Connection) -> None:
     with suppress(OSError):
         os.makedirs(keepsakes.snapshot_dir(site.root), 0o700, exist_ok=True)
         upkeep.tie_lifeline(site.root)  # a project that was moved has snapshots under its old name
+    for folder in (site.store_dir, keepsakes.snapshot_dir(site.root)):
+        for partial in Path(folder).glob(".partial-*"):  # a copy that was cut short, or that is being made right now
+            shutil.rmtree(partial, ignore_errors=True) if partial.is_dir() else partial.unlink(missing_ok=True)
     older = keepsakes.copies(site.root)[keepsakes.is_tied(site.root) :]
     if site.engine == "sqlite":
         with suppress(OSError):  # with no writable HOME there are no snapshots to replace

@@ -17,6 +17,7 @@ from loopx.operations.site import Site
 from loopx.providers.environment import state_dir
 from loopx.providers.install import installed_extras, pip_install, requirements
 from loopx.providers.origin import find_source, keep_installed
+from loopx.store.copies import dated_path
 
 
 class Update(NamedTuple):
@@ -39,7 +40,7 @@ def _back_up(ctx: Context) -> list[str]:
         with closing(Site(root)) as site:
             try:
                 if site.engine != "server":
-                    saved = backup(Context(site, ctx.caller))
+                    saved = backup(Context(site, ctx.caller), output=dated_path(site.store_dir + "/backups", "update"))
                     restores.append(shlex.join(["loopx", "--project", root, "restore", saved.path]))
             except LoopXError as error:
                 if error.code not in ("not_connected", "no_such_folder", "state_vanished", "store_too_new"):
