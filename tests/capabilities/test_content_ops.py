@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 
 from loopx import LoopXError
-from loopx.capabilities import content_ops
+from loopx.capabilities.content_ops import verbs as content_ops
 from loopx.operations.declare import READ, step
 from tests.support.projects import refused
 

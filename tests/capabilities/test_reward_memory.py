@@ -1,7 +1,7 @@
 import pytest
 
-from loopx.capabilities import reward_memory
 from loopx.capabilities.reward_memory import ranking
+from loopx.capabilities.reward_memory import verbs as reward_memory
 from loopx.operations.declare import READ, step
 from tests.support.projects import refused
 

@@ -11,7 +11,17 @@ from loopx.operations import catalog
 from loopx.operations.context import Context
 from loopx.operations.declare import READ, procedure
 
-_HOOKS = ("brief", "before_done", "commands", "panels")
+_HOOKS = (
+    "before_done",
+    "brief",
+    "commands",
+    "on_answer",
+    "on_close",
+    "on_decision",
+    "on_review",
+    "on_settle",
+    "panels",
+)
 
 
 class CapabilityRow(NamedTuple):
@@ -80,7 +90,5 @@ def show(ctx: Context, name: str) -> CapabilityView:
     module = catalog.capability(name)
     commands = {op.name: op.summary for word in _built_in().get(name, [name]) for op in catalog.group(word)}
     probes = [item.removeprefix("probe_") for item in dir(module) if item.startswith("probe_")]
-    hooks = [
-        item for item in dir(module) if (item in _HOOKS or item.startswith("on_")) and callable(getattr(module, item))
-    ]
+    hooks = [h for h in _HOOKS if callable(getattr(module, h, None) or catalog.hook(name, h))]
     return CapabilityView(name, (module.__doc__ or "").strip(), commands, probes, hooks)

@@ -72,13 +72,13 @@ COMMANDS = {
     "preset list": "capabilities.preset.verbs",
     "preset show": "capabilities.preset.verbs",
     "preset apply": "capabilities.preset.verbs",
-    "content-ops": "capabilities.content_ops",
+    "content-ops": "capabilities.content_ops.verbs",
     "value-connectors": "capabilities.value_connectors",
-    "reward": "capabilities.reward_memory",
-    "reward-memory": "capabilities.reward_memory",
-    "explore": "capabilities.explore",
-    "ml-experiment": "capabilities.ml_experiment",
-    "auto-research": "capabilities.auto_research",
+    "reward": "capabilities.reward_memory.verbs",
+    "reward-memory": "capabilities.reward_memory.verbs",
+    "explore": "capabilities.explore.verbs",
+    "ml-experiment": "capabilities.ml_experiment.verbs",
+    "auto-research": "capabilities.auto_research.verbs",
     "auto-research start": "surfaces.research",
     "auto-research resume": "surfaces.research",
     "benchmark": "capabilities.benchmark",
@@ -112,6 +112,16 @@ def capability(name: str) -> ModuleType:
     if found is None:
         raise BadInput("unknown_capability", f"The capability {name!r} is not installed.", "loopx capability list")
     return found
+
+
+def hook(name: str, called: str) -> Any:
+    """A capability's hook, or None. Where commands are in `verbs`, a turn's hooks are in the light package above."""
+    if called not in ("panels", "commands"):
+        if name in OFF_THE_TICK:
+            return None
+        if (module := COMMANDS.get(name, "")).endswith(".verbs"):
+            return getattr(load(module.removesuffix(".verbs")), called, None)
+    return getattr(capability(name), called, None)
 
 
 def find(name: str) -> Operation[..., Any] | None:

@@ -260,8 +260,7 @@ class Tx:
 
     def emit(self, hook: str, *args: Any) -> list[Any]:
         """Call `hook(tx, *args)` in each capability that the goal uses and that has it."""
-        names = [n for n in self.goal.uses if n not in catalog.OFF_THE_TICK or hook in ("panels", "commands")]
-        hooks = [getattr(catalog.capability(name), hook, None) for name in names]
+        hooks = [catalog.hook(name, hook) for name in self.goal.uses]
         return [fn(self, *args) for fn in hooks if callable(fn)]
 
     def flush(self) -> None:

@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import pytest
 
-from loopx.capabilities import explore
+from loopx.capabilities.explore import verbs as explore
 from loopx.capabilities.explore.graph import DEAD, EDGES, KINDS, PURSUES
 from loopx.kernel.errors import Refused
 from loopx.operations.declare import READ, step

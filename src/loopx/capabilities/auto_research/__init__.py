@@ -1,21 +1,8 @@
-"""Leaves agents on a metric, and keeps only the gains that replicate and hold on a held-out evaluation."""
+"""What a turn needs of auto-research. The rest starts in `verbs`."""
 
-from loopx.capabilities.auto_research.reporting import Report, write_report
-from loopx.capabilities.auto_research.rounds import CAMPAIGN
 from loopx.kernel.errors import Refused
 from loopx.kernel.records import Todo, Turn
-from loopx.operations.context import Context
-from loopx.operations.declare import OWNER, procedure
 from loopx.operations.transaction import Tx
-
-
-@procedure("auto-research report", OWNER, writes=False)
-def report(ctx: Context) -> Report:
-    """Write a campaign's report, plot and winning diff as things stand, and show the held-out scores.
-
-    $ loopx auto-research report
-    """
-    return write_report(ctx)
 
 
 def before_done(tx: Tx, todo: Todo, turn: Turn) -> Refused | None:
@@ -23,8 +10,3 @@ def before_done(tx: Tx, todo: Todo, turn: Turn) -> Refused | None:
         return None
     reason = "In a campaign only the measurement accepts work."
     return Refused("measured_only", reason, f"loopx auto-research resume --goal-id {tx.goal.goal_id}")
-
-
-def commands(tx: Tx) -> list[str]:
-    campaign = CAMPAIGN.get(tx)
-    return list(campaign.peers.values()) if campaign else []

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from loopx.capabilities.explore import add as add_node
+from loopx.capabilities.explore.verbs import add as add_node
 from loopx.capabilities.ml_experiment import storage
 from loopx.capabilities.ml_experiment.entering import store_experiment
 from loopx.capabilities.ml_experiment.ledger import Candidate, Experiment

@@ -2,9 +2,10 @@
 
 from typing import Any, Literal, NamedTuple
 
+from loopx.capabilities.content_ops import OWNER_KIND
 from loopx.capabilities.content_ops.citations import Source
-from loopx.kernel.errors import NotFound, Refused
-from loopx.kernel.records import CLOSED, Entry, Gate, Todo, Turn
+from loopx.kernel.errors import NotFound
+from loopx.kernel.records import CLOSED, Entry, Gate, Todo
 from loopx.kernel.text import line
 from loopx.operations import graph, holds, leases
 from loopx.operations.documents import Shelf
@@ -46,7 +47,7 @@ class Piece(NamedTuple):
 
 
 PIECES = Shelf("content_piece", Piece)
-OWNERS = Shelf("content_todo", str)
+OWNERS = Shelf(OWNER_KIND, str)
 """The piece behind each todo and monitor."""
 PUBLISHER = Shelf("content_publisher", str)
 
@@ -101,13 +102,8 @@ def send_back(tx: Tx, piece: Piece, why: str) -> Piece:
     return save(tx, piece, stage="writing", gate_id="")
 
 
-def before_done(tx: Tx, todo: Todo, turn: Turn) -> Refused | None:
-    if (piece := behind(tx, todo.todo_id)) and not piece.text:
-        return Refused("no_draft", f"{piece.name} has no accepted draft yet.", "loopx content-ops draft --help")
-    return None
-
-
-def on_close(tx: Tx, todo: Todo) -> None:
+def follow(tx: Tx, todo: Todo) -> None:
+    """Move the piece on, now that its todo or monitor has closed."""
     if (piece := behind(tx, todo.todo_id)) is None or piece.stage in ("published", "dropped"):
         return
     if todo.status == "done" and todo.todo_id == piece.todo_id:

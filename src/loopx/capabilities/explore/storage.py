@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from loopx.capabilities.explore import DIGEST
 from loopx.capabilities.explore.graph import GROUPS, RESTS_ON, Node, derived, signals
 from loopx.kernel.records import KERNEL
 from loopx.kernel.text import line
-from loopx.operations.documents import Shelf, use_capability
+from loopx.operations.documents import use_capability
 from loopx.operations.indexes import Indexed, key
 from loopx.operations.transaction import Tx
 from loopx.providers.trees import text_digest
@@ -28,8 +29,6 @@ def _keys(node: Node) -> set[str]:
 
 
 NODES = Indexed("explore_node", Node, _keys)
-DIGEST = Shelf("explore_digest", str)
-"""Written with every change, so that a brief costs one read."""
 
 
 def count(tx: Tx, *place: str) -> int:

@@ -1,7 +1,7 @@
 """Where each candidate stands, as a table and a chart."""
 
 from collections.abc import Sequence
-from statistics import fmean
+from math import fsum
 from typing import NamedTuple
 
 from loopx.capabilities.ml_experiment.ledger import Candidate, Ledger
@@ -68,7 +68,7 @@ def standings(ledger: Ledger, candidates: Sequence[Candidate]) -> list[Standing]
     for candidate, verdict in zip(candidates, ledger.verdicts(candidates), strict=True):
         scores, runs = ledger.scores(candidate.name, ledger.experiment.metric), len(ledger.valid[candidate.name])
         status = verdict.action if candidate.state == "open" else candidate.state
-        counts = runs, runs - len(scores), fmean(scores.values()) if scores else None
+        counts = runs, runs - len(scores), fsum(scores.values()) / len(scores) if scores else None
         row = Standing(candidate.name, status, verdict.reason, candidate.parent, candidate.note, *counts, *verdict[3:])
         if candidate.seq == 0 and status != "invalid":
             row = row._replace(status="replaced", reason="", gain=None, low=None, high=None)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from loopx.capabilities.explore import storage as explore
 from loopx.capabilities.explore.graph import Node
+from loopx.capabilities.ml_experiment import DIGESTS
 from loopx.capabilities.ml_experiment.ledger import Candidate, Experiment, Ledger, Run, name_key
 from loopx.capabilities.ml_experiment.standings import ORDER, Comparison, Entry, standings
 from loopx.kernel.errors import NotFound, Refused
@@ -46,7 +47,6 @@ ENTRIES = Indexed("experiment_candidate", Entry, _keys)
 RUNS = Shelf("experiment_runs", list[Run])
 """Each candidate's, under the name of its entry."""
 RUN_OF = Shelf("experiment_run_of", int)
-DIGESTS = Shelf("experiment_digest", str)
 _MARKS = {"stop": "stopped", "invalid": "invalid", "rejected": "stopped", "promoted": "promoted"}
 
 

@@ -1,0 +1,36 @@
+import subprocess
+import sys
+
+import pytest
+
+from loopx.operations import catalog
+
+TURN_HOOKS = {"brief", "before_done", "on_close", "on_decision", "on_review", "on_settle"}
+
+
+def test_a_tick_imports_only_the_hooks_of_the_capabilities_in_use(project, folder):
+    project.start_goal(goal_text="Use them all")
+    project.todo.add(text="Rename the parser", priority="P0")
+    project.reward_memory.enable()
+    project.reward_memory.add("Keep the parser's tests")
+    project.content_ops.start("post", topic="The new parser")
+    project.value_connectors.add("stars", command="echo 1", cadence="1d")
+    project.ml_experiment.create("tune", metric="ms", direction="min")
+    project.explore.add("question", text="Why is it slow?")
+    project.value_connectors.poll()
+    imported = set()
+    for command in ("turn begin", "turn end --status done --evidence Renamed"):
+        argv = [sys.executable, "-X", "importtime", "-m", "loopx", *command.split(), "--agent-id", "bot"]
+        done = subprocess.run(argv, cwd=folder, text=True, capture_output=True, check=True)
+        if command == "turn begin":
+            for words in ("Keep the parser's tests", "What was tried", "tune (min ms)"):
+                assert words in done.stdout
+        imported |= {row.partition("loopx.capabilities.")[2] for row in done.stderr.splitlines()} - {""}
+    packages = {"content_ops", "explore", "ml_experiment", "reward_memory"}
+    assert imported == packages | {"reward_memory.library", "reward_memory.ranking"}
+
+
+@pytest.mark.parametrize("name", [name for name, module in catalog.COMMANDS.items() if "capabilities." in module])
+def test_no_hook_lies_where_a_turn_would_not_look(name):
+    for hook in TURN_HOOKS & set(vars(catalog.capability(name))):
+        assert catalog.hook(name, hook)
