@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from loopx.kernel.errors import BadInput
 
@@ -73,14 +73,22 @@ def save_trial(job: Path, trial: Trial) -> None:
     _save(trial_folder(job, trial.task, trial.attempt) / "result.json", trial._asdict())
 
 
+def _read(path: str) -> Any:
+    with open(path, "rb", buffering=0) as file:
+        return json.loads(file.read())
+
+
 def load_job(folder: Path) -> Job:
     """The job with its finished trials. A trial of a task that has changed since does not count."""
-    path = folder / "job.json"
+    path, trials = f"{folder}/job.json", f"{folder}/trials"  # pathlib would take longer than the reading
     try:
-        body = json.loads(path.read_bytes())
+        body = _read(path)
         job = Job(body["owner"], Arm(**body["arm"]), body["tasks"], body["attempts"], [])
-        for path in sorted(folder.glob("trials/*/result.json")):
-            trial = Trial(**json.loads(path.read_bytes()))
+        for name in sorted(os.listdir(trials)) if os.path.isdir(trials) else ():
+            try:
+                trial = Trial(**_read(path := f"{trials}/{name}/result.json"))
+            except (FileNotFoundError, NotADirectoryError):
+                continue
             if job.tasks.get(trial.task) == trial.digest:
                 job.trials.append(trial)
     except (FileNotFoundError, NotADirectoryError):
