@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from loopx.kernel.errors import OwnerOnly
 from loopx.operations.declare import AGENT, OWNER, READ, Operation, Role, checked_name
-from loopx.providers.environment import host_agent, host_session
+from loopx.providers.environment import caller_variables, host_agent, host_session
 
 Via = Literal["cli", "python", "mcp", "http", "runner"]
 NAMES_ITS_SUBJECT = ("register-agent", "run", "multi-agent launch")
@@ -51,15 +51,16 @@ class Caller(NamedTuple):
 
 def identify(via: Via, command: str, goal_id: str | None, agent_id: str | None, turn_id: str | None) -> Caller:
     """The caller on this machine, from the ids that it gave and from its environment."""
-    env = TURN_ENVIRONMENT.get(os.environ)
+    env = TURN_ENVIRONMENT.get(inherited := caller_variables())
     agent_id = agent_id or env.get("LOOPX_AGENT_ID") or None
     turn_id = turn_id or env.get("LOOPX_TURN_ID") or None
     goal_id = goal_id or env.get("LOOPX_GOAL_ID") or None
     for name, what in ((agent_id, "agent id"), (turn_id, "turn id"), (goal_id, "goal id")):
         if name:
             checked_name(name, what)
-    hosted = host_agent()
+    hosted = host_agent(inherited)
     is_agent = turn_id or hosted or via == "mcp" or (agent_id and command not in NAMES_ITS_SUBJECT)
     if not agent_id and not turn_id and command not in NAMES_ITS_SUBJECT:
         agent_id = hosted
-    return Caller(AGENT if is_agent else OWNER, via, goal_id, agent_id, turn_id, host_session() if hosted else None)
+    session = host_session(inherited) if hosted else None
+    return Caller(AGENT if is_agent else OWNER, via, goal_id, agent_id, turn_id, session)

@@ -142,11 +142,11 @@ class Operation(Generic[P, R]):
         self.fn, self.name, self.role, self.transactional, self.writes = fn, name, role, transactional, writes
         self.key = f"{fn.__module__}:{fn.__name__}"
         self.returns: Any = fn.__annotations__["return"]
-        self.__doc__ = fn.__doc__
+        self.__doc__, self._names = fn.__doc__, fn.__code__.co_varnames[1:]
 
     def __call__(self, via: Performer, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run in a transaction of its own (given a Context) or within the caller's (given a Tx)."""
-        return via.perform(self, dict(zip(self.fn.__code__.co_varnames[1:], args, strict=False)) | kwargs)
+        return via.perform(self, dict(zip(self._names, args, strict=False), **kwargs))
 
     @cached_property
     def params(self) -> dict[str, Param]:
@@ -158,15 +158,19 @@ class Operation(Generic[P, R]):
         hints = self.fn.__annotations__
         return {name: Param(name, hints[name], defaults.get(name, REQUIRED), name in positional) for name in names}
 
+    @cached_property
+    def _required(self) -> list[str]:
+        return [name for name, param in self.params.items() if param.default is REQUIRED]
+
     def checked(self, args: dict[str, Any]) -> dict[str, Any]:
         if not self.name:
             return args
         params = self.params
         for name in args.keys() - params.keys():
             raise BadInput("bad_usage", f"{self.name} takes no {name!r}.")
-        for param in params.values():
-            if param.default is REQUIRED and param.name not in args:
-                raise BadInput("bad_usage", f"{self.name} needs {param.flag}.")
+        for name in self._required:
+            if name not in args:
+                raise BadInput("bad_usage", f"{self.name} needs {params[name].flag}.")
         return {name: v if v is params[name].default else params[name].checked(v) for name, v in args.items()}
 
     @cached_property

@@ -150,13 +150,13 @@ def close(tx: Tx, todo: Todo, status: Literal["done", "cancelled"], reason: str 
         tx.set(first_id=None)
     if todo.purpose in ("work", "guard") and todo.role == "agent" and not tx.goal.verify_due:
         tx.set(verify_due=True)
-    if status == "done":
-        _free_dependants(tx, todo)
-    else:
+    if status == "cancelled":
         from loopx.operations import holds
 
         todo = holds.free_cancelled(tx, todo)
         holds.ask_about_cancelled(tx, todo, queries.dependant_ids(tx.db, todo.todo_id))
+    elif queries.dependant_ids(tx.db, todo.todo_id, 1):
+        _free_dependants(tx, todo)
     tx.emit("on_close", todo)
     return todo
 

@@ -134,7 +134,7 @@ def _presumed_wrongly() -> Refused:
 @step(AGENT)
 def record(tx: Tx, report: Report, seen: Observation) -> Written:
     db, named = tx.db, report.todo_id or ""
-    tx.expect(lambda _: (queries.todo(db, named), queries.digests(db, named), queries.dependants_by_sort(db, named)))
+    tx.expect(lambda _: (queries.todo(db, named), queries.digests(db, named), queries.dependant_ids(db, named, 1)))
     if seen.presumes and not ((own := tx.own_turn) and own.state == "live" and seen.presumes == premise(own)):
         raise _presumed_wrongly()
     turn = leases.live_turn(tx)

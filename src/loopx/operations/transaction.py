@@ -239,14 +239,8 @@ class Tx:
     def append(self, todo_id: str | None, entry: Entry) -> Entry:
         """Add a note or evidence to a todo or, with None, to the goal."""
         goal_id = self.goal.goal_id
-        entry = entry._replace(
-            goal_id=goal_id,
-            seq=self.next_seq(),
-            todo_id=todo_id or f"goal:{goal_id}",
-            author=self.actor,
-            machine=self.caller.machine,
-            at=self.now,
-        )
+        place = {"goal_id": goal_id, "seq": self.next_seq(), "todo_id": todo_id or f"goal:{goal_id}"}
+        entry = amended(entry, place | {"author": self.actor, "machine": self.caller.machine, "at": self.now})
         ENTRIES.insert(self.db, [entry])
         return entry
 

@@ -1,6 +1,7 @@
 """What this process's environment says about its caller, and what its children may inherit."""
 
 import os
+from collections.abc import Mapping
 from functools import lru_cache
 
 HOST_MARKERS = {
@@ -25,6 +26,7 @@ SESSION_MARKERS = (
     "LOOPX_SESSION_ID",
 )
 _CALLER = ("LOOPX_GOAL_ID", "LOOPX_AGENT_ID", "LOOPX_TURN_ID", "LOOPX_TODO_ID", "LOOPX_TODO_TEXT", "LOOPX_FORMAT")
+_IDENTIFYING = frozenset(map(str.encode, (*HOST_MARKERS, *SESSION_MARKERS, *_CALLER)))
 STORE_SECRETS = ("LOOPX_DATABASE_URL", "LOOPX_TOKEN", "PGPASSWORD")
 _OWN_SECRETS = (*STORE_SECRETS, "LOOPX_DASHBOARD_TOKEN", "DISCORD_BOT_TOKEN", "LARK_APP_SECRET")
 _NOT_INHERITED = frozenset((*HOST_MARKERS, *SESSION_MARKERS, *_CALLER, *_OWN_SECRETS, "AGENT", "LOOPX_PROJECT"))
@@ -36,16 +38,19 @@ def session_agent(host: str, session: str) -> str:
     return f"{host}-{''.join(c for c in session if c.isalnum())[-12:]}" if session else host
 
 
-def host_session() -> str | None:
-    return next(filter(None, map(os.environ.get, SESSION_MARKERS)), None)
+def caller_variables() -> dict[str, str]:
+    """Those that are set of the variables that say who calls. One pass is quicker than asking for each."""
+    return {os.fsdecode(name): os.fsdecode(os.environb[name]) for name in _IDENTIFYING.intersection(os.environb)}
 
 
-def host_agent() -> str | None:
+def host_session(env: Mapping[str, str]) -> str | None:
+    return next(filter(None, map(env.get, SESSION_MARKERS)), None)
+
+
+def host_agent(env: Mapping[str, str] = os.environ) -> str | None:
     """The agent that this process runs under, if a known host started it."""
-    for marker, host in HOST_MARKERS.items():
-        if os.environ.get(marker):
-            return session_agent(host, host_session() or "")
-    return None
+    marker = next(filter(env.get, HOST_MARKERS), None)
+    return session_agent(HOST_MARKERS[marker], host_session(env) or "") if marker else None
 
 
 def child_env(*hidden: str, **extra: str) -> dict[str, str]:

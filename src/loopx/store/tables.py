@@ -16,12 +16,10 @@ R = TypeVar("R", bound=tuple[Any, ...])
 dumps = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, dict):
-        return dumps(value) if value else "{}"
-    if isinstance(value, tuple):
-        return dumps(plain(value)) if value else "[]"
-    return int(value) if isinstance(value, bool) else value
+def _json(value: Any) -> str | None:
+    if not value:
+        return None if value is None else "{}" if isinstance(value, dict) else "[]"
+    return dumps(value if isinstance(value, dict) else plain(value))
 
 
 @lru_cache(maxsize=256)
@@ -36,7 +34,7 @@ _READERS: dict[object, Callable[[Any], Any]] = {
     Words: lambda cell: () if cell == "[]" else tuple(json.loads(cell)),
     Watch | None: lambda cell: cell and Watch(**json.loads(cell)),
     dict[str, int]: json.loads,
-    dict[str, str]: json.loads,
+    dict[str, str]: lambda cell: {} if cell == "{}" else json.loads(cell),
 }
 
 
@@ -44,6 +42,7 @@ class Table(Generic[R]):
     def __init__(self, name: str, record: type[R], *key: str) -> None:
         self.name, self.record, self.key = name, record, key
         self.fields = list(record.__annotations__)
+        self._is_key = [field in key for field in self.fields]
         self.columns = ", ".join(f'"{field}"' for field in self.fields)
         self._insert = f"INSERT INTO {name} ({self.columns}) VALUES ({', '.join('?' * len(self.fields))})"
         self._select, self._update = lru_cache(64)(self._select_sql), lru_cache(256)(self._update_sql)
@@ -51,6 +50,10 @@ class Table(Generic[R]):
     @cached_property
     def _readers(self) -> list[tuple[int, Callable[[Any], Any]]]:
         return [(i, _READERS[hint]) for i, hint in enumerate(self.record.__annotations__.values()) if hint in _READERS]
+
+    @cached_property
+    def _as_json(self) -> list[int]:
+        return [index for index, read in self._readers if read is not bool]
 
     def decode(self, row: Row) -> R:
         cells = list(row)
@@ -64,8 +67,8 @@ class Table(Generic[R]):
 
     def encode(self, record: R) -> list[Any]:
         cells = list(record)
-        for index, _ in self._readers:
-            cells[index] = _cell(cells[index])
+        for index in self._as_json:
+            cells[index] = _json(cells[index])
         return cells
 
     def select(self, db: Connection, where: str, *values: Any) -> list[R]:
@@ -80,16 +83,23 @@ class Table(Generic[R]):
 
     def update(self, db: Connection, old: R, new: R) -> None:
         """Write only the columns that differ, which spares the indexes on the others."""
-        if changed := tuple(compress(self.fields, map(ne, old, new))):
-            values = [_cell(getattr(new, name)) for name in changed] + [getattr(old, name) for name in self.key]
-            db.run(self._update(changed), values)
+        if any(changed := bytes(map(ne, old, new))):
+            sql, as_json = self._update(changed)
+            values = [*compress(new, changed), *compress(old, self._is_key)]
+            for index in as_json:
+                values[index] = _json(values[index])
+            db.run(sql, values)
 
     def _select_sql(self, where: str) -> str:
         return f"SELECT {self.columns} FROM {self.name} WHERE {where}"
 
-    def _update_sql(self, changed: tuple[str, ...]) -> str:
-        assignments = ", ".join(f'"{name}" = ?' for name in changed)
-        return f"UPDATE {self.name} SET {assignments} WHERE {' AND '.join(f'{name} = ?' for name in self.key)}"
+    def _update_sql(self, changed: bytes) -> tuple[str, list[int]]:
+        """The statement for these columns, and which of its values are JSON."""
+        indexes = list(compress(range(len(changed)), changed))
+        assignments = ", ".join(f'"{self.fields[index]}" = ?' for index in indexes)
+        where = " AND ".join(f"{name} = ?" for name in compress(self.fields, self._is_key))
+        as_json = [at for at, index in enumerate(indexes) if index in self._as_json]
+        return f"UPDATE {self.name} SET {assignments} WHERE {where}", as_json
 
 
 GOALS = Table("goals", Goal, "goal_id")

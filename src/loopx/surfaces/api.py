@@ -43,9 +43,9 @@ class Project:
     def call(self, op: Operation[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         ids = [None if name in op.params else kwargs.pop(name, None) for name in ("goal_id", "agent_id", "turn_id")]
         key, dry_run = kwargs.pop("idempotency_key", None), kwargs.pop("dry_run", False)
-        if len(args) > sum(param.positional for param in op.params.values()):
+        if args and len(args) > sum(param.positional for param in op.params.values()):
             raise TypeError(f"{op.name} takes its other arguments by name")
-        named = dict(zip(op.params, args, strict=False)) | kwargs
+        named = dict(zip(op.params, args, strict=False)) | kwargs if args else kwargs
         try:
             return self.context(op.name, *ids).invoke(op, named, key, dry_run)
         except ModuleNotFoundError as missing:
