@@ -90,3 +90,11 @@ def test_work_in_a_sibling_project_is_no_breach(tmp_path, inner):
     inner.todo.claim()
     (tmp_path / "other/new.py").touch()
     assert inner.todo.complete(evidence="Done").status == "done"
+
+
+def test_a_turn_is_not_credited_with_work_elsewhere_in_the_repository(tmp_path, inner):
+    start(inner, "Work")
+    inner.todo.claim()
+    (tmp_path / "README.md").write_text("Changed")
+    with refused("evidence_required"):
+        inner.todo.complete()

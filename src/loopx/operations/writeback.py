@@ -12,7 +12,7 @@ from loopx.operations.context import Context
 from loopx.operations.declare import AGENT, procedure
 from loopx.operations.leases import Usage
 from loopx.operations.recording import Observation, Report, Written, fenced, inspect, nothing_to_judge, premise, record
-from loopx.providers.trees import Fingerprints, Tree, changes, digest, readable, text_digest
+from loopx.providers.trees import Fingerprints, Tree, changes, digest, is_fringe, readable, text_digest
 
 NewStatus = Literal["done", "blocked", "rejected", "open"]
 _SHOWN_PATHS = 12
@@ -150,6 +150,7 @@ def observe(ctx: Context, goal: Goal, todo: Todo, turn: Turn, checks: Words) -> 
         from loopx.operations import breaches
 
         breach = breaches.find(ctx, goal, folder, tree, todo, turn, base or {}, paths)
+    paths = paths if turn.isolated else [path for path in paths if not is_fringe(path)]  # likely others' work
     listed = ", ".join(map(readable, paths[:_SHOWN_PATHS]))
     listed += f" and {len(paths) - _SHOWN_PATHS:,} more" if len(paths) > _SHOWN_PATHS else ""
     seen = Observation(
