@@ -13,6 +13,9 @@ import pytest
 from loopx import Project
 from loopx.operations import backend
 from loopx.providers.environment import child_env
+from loopx.store import queries
+from loopx.store.postgres import PostgresConnection
+from tests.support.goals import finish, start
 from tests.support.postgres import PASSWORD, Postgres
 from tests.support.projects import refused
 
@@ -177,3 +180,35 @@ def test_a_commit_that_loses_its_connection_takes_effect_once(postgres, folder, 
         todo_id = project.todo.add(text="Once").todo_id
         assert proxy.cut is None
         assert [todo.todo_id for todo in project.todo.list().todos] == [todo_id]
+
+
+@on_postgres
+def test_a_turn_takes_five_round_trips(project, monkeypatch):
+    start(project, "One", "Two", "Three")
+    finish(project)
+    trips, exchange = [], PostgresConnection._exchange
+    monkeypatch.setattr(PostgresConnection, "_exchange", lambda db: trips.append(db) or exchange(db))
+    project.turn.begin(goal_id="g", agent_id="a")
+    project.turn.end(goal_id="g", agent_id="a", status="done", evidence="Did it")
+    assert len(trips) == 5
+
+
+def test_an_expected_read_sees_what_was_written_and_what_a_lock_waited_for(project):
+    start(project)
+    with closing(project.site.open()) as db:
+
+        def expect_the_objective():
+            db.begin(True)
+            db.expect(lambda: queries.goal(db, "g"))
+            queries.agents(db)
+
+        expect_the_objective()
+        db.run("UPDATE goals SET objective = 'Ours'")
+        assert queries.goal(db, "g").objective == "Ours"
+        db.rollback()
+        if db.for_update:
+            expect_the_objective()
+            project.configure_goal(goal_text="Theirs", execute=True)
+            queries.goal(db, "g", lock=True)
+            assert queries.goal(db, "g").objective == "Theirs"
+            db.rollback()

@@ -1,12 +1,13 @@
 """Whether the next turn runs. This one function serves `should-run`, `claim`, `status` and the runner."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from loopx.kernel.lanes import unfinished
 from loopx.kernel.quota import Limit
 from loopx.kernel.records import Action, Gate, Goal, Todo, Turn
 from loopx.kernel.text import line, plural
 from loopx.kernel.times import iso
+from loopx.kernel.tuples import Record
 
 State = Literal["blocked_health", "paused", "done", "throttled", "focus_wait", "eligible", "operator_gate", "waiting"]
 MIN_WAIT, MAX_WAIT = 30_000, 3_600_000
@@ -20,7 +21,7 @@ _REASONS = {
 }
 
 
-class Facts(NamedTuple):
+class Facts(Record):
     """All that a decision rests on, as one agent sees it."""
 
     goal: Goal
@@ -39,7 +40,7 @@ class Facts(NamedTuple):
     """When a lease ends, a todo starts or a monitor is due."""
 
 
-class Verdict(NamedTuple):
+class Verdict(Record):
     state: State
     reason: str
     next_command: str

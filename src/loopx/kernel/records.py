@@ -1,7 +1,8 @@
 """The records that LoopX stores. Times are epoch milliseconds and lengths of time are milliseconds."""
 
-from functools import cache
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal
+
+from loopx.kernel.tuples import Record
 
 Status = Literal["open", "claimed", "review", "landing", "blocked", "deferred", "done", "cancelled"]
 Grade = Literal["verified", "observed", "reported"]
@@ -12,23 +13,8 @@ CLOSED = ("done", "cancelled")
 KERNEL = "loopx"
 """The author of what LoopX does by itself."""
 
-R = TypeVar("R", bound=tuple[Any, ...])
 
-
-@cache
-def _positions(record: Any) -> dict[str, int]:
-    return {name: position for position, name in enumerate(record._fields)}
-
-
-def amended(record: R, changes: dict[str, Any]) -> R:
-    """`_replace`, at a third of its cost on a wide record."""
-    cells, positions = list(record), _positions(kind := type(record))
-    for name, value in changes.items():
-        cells[positions[name]] = value
-    return tuple.__new__(kind, cells)
-
-
-class Rules(NamedTuple):
+class Rules(Record):
     """What the owner decides about a goal."""
 
     checks: Words = ()
@@ -60,7 +46,7 @@ class Rules(NamedTuple):
     max_parked: int = 3
 
 
-class Goal(NamedTuple):
+class Goal(Record):
     """An objective, its rules, and the counters that let a decision skip every scan."""
 
     goal_id: str
@@ -121,7 +107,7 @@ class Goal(NamedTuple):
     """Unfinished work that no check of its own will prove."""
 
 
-class Watch(NamedTuple):
+class Watch(Record):
     """A monitor's probe, its schedule and what it last saw."""
 
     kind: str
@@ -135,7 +121,7 @@ class Watch(NamedTuple):
     polled_at: int | None = None
 
 
-class Todo(NamedTuple):
+class Todo(Record):
     todo_id: str
     goal_id: str
     text: str
@@ -182,7 +168,7 @@ class Todo(NamedTuple):
     updated_at: int = 0
 
 
-class Turn(NamedTuple):
+class Turn(Record):
     turn_id: str
     goal_id: str
     seq: int
@@ -221,7 +207,7 @@ class Turn(NamedTuple):
     usd: float | None = None
 
 
-class Gate(NamedTuple):
+class Gate(Record):
     gate_id: str
     goal_id: str
     seq: int
@@ -243,7 +229,7 @@ class Gate(NamedTuple):
     answered_at: int | None = None
 
 
-class Entry(NamedTuple):
+class Entry(Record):
     """A note or a piece of evidence on a todo. Entries are only ever appended."""
 
     kind: Literal["note", "handoff", "evidence", "failure", "decision"]
@@ -264,7 +250,7 @@ class Entry(NamedTuple):
     at: int = 0
 
 
-class Agent(NamedTuple):
+class Agent(Record):
     agent_id: str
     host: str | None = None
     command: str | None = None
@@ -277,7 +263,7 @@ class Agent(NamedTuple):
     usd_per_million_cached: float | None = None
 
 
-class Event(NamedTuple):
+class Event(Record):
     goal_id: str
     seq: int
     at: int

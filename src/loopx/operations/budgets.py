@@ -55,8 +55,7 @@ def reserve_turn(tx: Tx, time_limit: int | None, workers: int) -> tuple[int, int
 
 def reserve(tx: Tx, slots: int, tokens: int, usd: float, turns: int = 0) -> None:
     for goal in budgets(tx):
-        tx.change(
-            goal,
+        goal = goal._replace(
             reserved_slots=goal.reserved_slots + slots,
             reserved_tokens=goal.reserved_tokens + tokens,
             reserved_usd=round(goal.reserved_usd + usd, 9),
@@ -65,3 +64,4 @@ def reserve(tx: Tx, slots: int, tokens: int, usd: float, turns: int = 0) -> None
             unpriced=goal.unpriced + turns,
             limit_noticed=False,
         )
+        tx.put_goal(goal)

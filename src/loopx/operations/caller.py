@@ -3,9 +3,10 @@
 import os
 from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from loopx.kernel.errors import OwnerOnly
+from loopx.kernel.tuples import Record
 from loopx.operations.declare import AGENT, OWNER, READ, Operation, Role, checked_name
 from loopx.providers.environment import caller_variables, host_agent, host_session
 
@@ -16,7 +17,7 @@ TURN_ENVIRONMENT: ContextVar[Mapping[str, str]] = ContextVar("turn_environment")
 """Set while a Python function takes a turn, which makes its calls that turn's."""
 
 
-class Caller(NamedTuple):
+class Caller(Record):
     role: Role
     via: Via
     goal_id: str | None = None

@@ -1,12 +1,12 @@
 """Starts a turn: a lease, a reservation and a fencing token, in one transaction."""
 
 import os
-from typing import NamedTuple
 
 from loopx.kernel.decision import Facts, Verdict, decide, verifies_goal
 from loopx.kernel.errors import Refused
 from loopx.kernel.records import Action, Agent, Todo, Turn
 from loopx.kernel.times import iso, parse_duration
+from loopx.kernel.tuples import Record
 from loopx.operations import graph, leases
 from loopx.operations.backend import superseded
 from loopx.operations.budgets import reserve_turn
@@ -18,7 +18,7 @@ from loopx.store import queries
 from loopx.store.tables import AGENTS
 
 
-class Claim(NamedTuple):
+class Claim(Record):
     todo_id: str | None = None
     lease: int | None = None
     resume: bool = False

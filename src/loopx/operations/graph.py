@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from loopx.kernel.errors import Refused
 from loopx.kernel.lanes import is_unchecked, lane_of
-from loopx.kernel.records import CLOSED, KERNEL, Todo, amended
+from loopx.kernel.records import CLOSED, KERNEL, Todo
 from loopx.kernel.text import line
 from loopx.operations.transaction import Tx
 from loopx.store import queries
@@ -25,9 +25,9 @@ def _count(tx: Tx, moves: Mapping[str, int], unchecked: int) -> None:
 def save(tx: Tx, old: Todo, **changes: Any) -> Todo:
     if changes.get("status", old.status) != old.status:
         changes["updated_at"] = tx.now
-    new = amended(old, changes)
+    new = old._replace(**changes)
     if (lane := lane_of(new)) != old.lane:
-        new = amended(new, {"lane": lane})
+        new = new._replace(lane=lane)
         _count(tx, {old.lane: -1, lane: 1}, is_unchecked(new) - is_unchecked(old))
     elif unchecked := is_unchecked(new) - is_unchecked(old):
         _count(tx, {}, unchecked)

@@ -1,12 +1,13 @@
 """The life of a turn after its claim: who holds it, when it expires, and what it costs."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from loopx.kernel import quota, stalls
 from loopx.kernel.errors import Refused
 from loopx.kernel.lanes import unfinished
-from loopx.kernel.records import Todo, Turn, amended
+from loopx.kernel.records import Todo, Turn
 from loopx.kernel.text import plural
+from loopx.kernel.tuples import Record
 from loopx.operations import graph
 from loopx.operations.backend import superseded
 from loopx.operations.budgets import budgets, first_limit, reserve
@@ -14,7 +15,7 @@ from loopx.operations.transaction import Tx
 from loopx.store import queries
 
 
-class Usage(NamedTuple):
+class Usage(Record):
     """What a turn used. None is unknown or, for slots, the turn's minutes."""
 
     slots: int | None = None
@@ -117,8 +118,7 @@ def charge(tx: Tx, turn: Turn, usage: Usage, until: int, overran: bool = False) 
     tokens = turn.tokens if usage.tokens is None else max(usage.tokens, turn.tokens or 0)
     usd = turn.usd if usage.usd is None else max(usage.usd, turn.usd or 0)
     for goal in budgets(tx):
-        goal = tx.change(
-            goal,
+        goal = goal._replace(
             slots=goal.slots + slots - turn.slots,
             spent_since=goal.spent_since if goal.slots or slots == turn.slots else tx.now,
             tokens=goal.tokens + (tokens or 0) - (turn.tokens or 0),
@@ -129,6 +129,7 @@ def charge(tx: Tx, turn: Turn, usage: Usage, until: int, overran: bool = False) 
             reserved_tokens=goal.reserved_tokens - turn.reserved_tokens,
             reserved_usd=round(goal.reserved_usd - turn.reserved_usd, 9),
         )
+        tx.put_goal(goal)
         if slots > turn.slots:
             queries.add_spend(tx.db, goal.goal_id, tx.now, goal.slots)
     return {
@@ -161,7 +162,7 @@ def settle(
 
             untally(tx.db, turn)
         return tx.save_turn(turn, **charge(tx, turn, usage, turn.ended_at))
-    turn = amended(turn, marks)
+    turn = turn._replace(**marks)
     until = max(until or ((turn.written_at or turn.started_at) if turn.state == "expired" else tx.now), turn.started_at)
     booked = charge(tx, turn, usage, until, overran=outcome == "timeout")
     ended = {"state": "lost" if lost else "settled", "ended_at": until, "outcome": outcome}

@@ -1,6 +1,6 @@
 """Gathers the facts for a decision, and puts the decision into the form that scripts read."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from loopx.kernel import quota
 from loopx.kernel.decision import Facts, State, Verdict, decide, wait_for
@@ -10,6 +10,7 @@ from loopx.kernel.records import Action, Agent, Gate, Goal, Todo
 from loopx.kernel.scope import overlap
 from loopx.kernel.text import clip, line
 from loopx.kernel.times import iso, iso_or_none, span
+from loopx.kernel.tuples import Record
 from loopx.operations.backend import on_goal
 from loopx.operations.budgets import budgets, first_limit
 from loopx.operations.context import Context
@@ -22,32 +23,32 @@ MAX_SCOPE_SCAN = 1000
 _SHOWN_GATES = 3
 
 
-class SelectedTodo(NamedTuple):
+class SelectedTodo(Record):
     todo_id: str
     text: str
     priority: str
 
 
-class GateRef(NamedTuple):
+class GateRef(Record):
     gate_id: str
     question: str
 
 
-class Quota(NamedTuple):
+class Quota(Record):
     compute: float
     allowed_slots: int
     spent_slots: int
     reserved_slots: int
 
 
-class SchedulerHint(NamedTuple):
+class SchedulerHint(Record):
     action: Literal["run_now", "wait", "stop"]
     wait_seconds: int | None
     next_eligible_at: str | None
     reset_token: str
 
 
-class Decision(NamedTuple):
+class Decision(Record):
     """Whether to run. After a claim it also carries the turn."""
 
     should_run: bool

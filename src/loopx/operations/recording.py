@@ -1,12 +1,13 @@
 """The store's side of a writeback: the rules on evidence and on closing a todo."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from loopx.kernel.errors import Refused
 from loopx.kernel.lanes import unfinished
 from loopx.kernel.records import CLOSED, Entry, Goal, Grade, Status, Todo, Turn, Words
 from loopx.kernel.text import line, plural, tail
+from loopx.kernel.tuples import Record
 from loopx.operations import graph, leases
 from loopx.operations.declare import AGENT, step
 from loopx.operations.leases import Usage
@@ -15,7 +16,7 @@ from loopx.providers.trees import text_digest
 from loopx.store import queries
 
 
-class Report(NamedTuple):
+class Report(Record):
     """What the agent says."""
 
     todo_id: str | None = None
@@ -27,7 +28,7 @@ class Report(NamedTuple):
     """Given to settle the turn as well."""
 
 
-class Observation(NamedTuple):
+class Observation(Record):
     """What LoopX saw for itself."""
 
     fingerprint: str
@@ -44,7 +45,7 @@ class Observation(NamedTuple):
     """The turn and its base, if the store was not asked first. They must still hold, and need `nothing_to_judge`."""
 
 
-class Written(NamedTuple):
+class Written(Record):
     goal_id: str
     todo_id: str
     turn_id: str | None

@@ -1,13 +1,13 @@
 """Mends what is mechanical, and writes the projections."""
 
 import json
-from typing import NamedTuple
 
 from loopx.kernel.errors import StoreError
 from loopx.kernel.lanes import base_lane, counts
 from loopx.kernel.quota import allowed_slots
 from loopx.kernel.records import Goal
 from loopx.kernel.text import clip, inert, line
+from loopx.kernel.tuples import Record
 from loopx.operations.budgets import spent_slots
 from loopx.operations.context import Context
 from loopx.operations.declare import AGENT, READ, procedure, step
@@ -21,7 +21,7 @@ RECENT_PROOFS = 20
 _SHOWN_PER_LANE = 8
 
 
-class Refreshed(NamedTuple):
+class Refreshed(Record):
     goal_id: str
     state_file: str
     stale_marks_changed: int

@@ -3,10 +3,9 @@
 Hooks run outside the host's sandbox, so nothing here claims work or runs a stored command.
 """
 
-from typing import NamedTuple
-
 from loopx.kernel.records import Turn
 from loopx.kernel.text import clip, line
+from loopx.kernel.tuples import Record
 from loopx.operations.declare import AGENT, READ, step
 from loopx.operations.documents import Shelf
 from loopx.operations.readiness import Decision, consider
@@ -17,7 +16,7 @@ MAX_IGNORED = 3
 MAX_CONTINUES = 200
 
 
-class Session(NamedTuple):
+class Session(Record):
     left: str = ""
     """The turn at which it left the goal. Its next claim binds it again."""
     position: str = ""
@@ -27,7 +26,7 @@ class Session(NamedTuple):
     told: str = ""
 
 
-class AtStop(NamedTuple):
+class AtStop(Record):
     instruction: str | None = None
     """For the agent, which must go on."""
     notice: str | None = None

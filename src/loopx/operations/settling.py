@@ -1,12 +1,11 @@
 """Renewing, releasing and settling a turn."""
 
-from typing import NamedTuple
-
 from loopx.kernel.errors import BadInput, Refused
 from loopx.kernel.quota import allowed_slots
 from loopx.kernel.records import Entry, Turn
 from loopx.kernel.text import plural
 from loopx.kernel.times import iso, parse_duration
+from loopx.kernel.tuples import Record
 from loopx.operations import leases
 from loopx.operations.budgets import spent_slots
 from loopx.operations.declare import AGENT, Duration, operation
@@ -14,7 +13,7 @@ from loopx.operations.leases import Usage
 from loopx.operations.transaction import Tx
 
 
-class Settled(NamedTuple):
+class Settled(Record):
     goal_id: str
     todo_id: str
     turn_id: str
@@ -29,7 +28,7 @@ class Settled(NamedTuple):
         return f"{self.reason} {self.spent_slots} of {self.allowed_slots} slots are spent.\nNext: {self.next_command}"
 
 
-class Renewed(NamedTuple):
+class Renewed(Record):
     todo_id: str
     turn_id: str
     lease_expires_at: str

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
-from zlib import crc32
 
 from loopx.kernel.errors import BadInput, LoopXError, NotFound
 from loopx.operations import catalog
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 def upkeep_stamp(root: str) -> str:
     """A file whose time says when a snapshot and clean-up are next due. A moved or copied project has none."""
-    return f"{root}/{STORE_DIR}/upkeep-{crc32(os.fsencode(root)):08x}"
+    return f"{root}/{STORE_DIR}/upkeep-{int.from_bytes(os.fsencode(root)) % 4_294_967_291:08x}"
 
 
 class Site:

@@ -1,13 +1,12 @@
 """The owner's first screen."""
 
-from typing import NamedTuple
-
 from loopx.kernel.decision import State, decide
 from loopx.kernel.lanes import counts, unfinished
 from loopx.kernel.quota import allowed_slots
 from loopx.kernel.records import Goal
 from loopx.kernel.text import clip, line, plural
 from loopx.kernel.times import span
+from loopx.kernel.tuples import Record
 from loopx.operations.backend import on_goal
 from loopx.operations.context import Context
 from loopx.operations.declare import READ, procedure, step
@@ -18,13 +17,13 @@ from loopx.store import queries
 _SHOWN, _SHOWN_GOALS = 4, 6
 
 
-class Item(NamedTuple):
+class Item(Record):
     id: str
     text: str
     note: str = ""
 
 
-class Spend(NamedTuple):
+class Spend(Record):
     spent_slots: int
     allowed_slots: int
     turns: int
@@ -69,7 +68,7 @@ def spend_of(goal: Goal, spent_slots: int) -> Spend:
     return Spend(*time, tokens, rules.max_tokens, goal.unmetered, usd, rules.max_usd, goal.unpriced)
 
 
-class GoalStatus(NamedTuple):
+class GoalStatus(Record):
     project: str
     goal_id: str
     objective: str
@@ -106,7 +105,7 @@ class GoalStatus(NamedTuple):
         return "\n".join([*rows, "", f"Todos: {todos}", f"Spend: {self.spend}", f"Next: {self.next_command}"])
 
 
-class Status(NamedTuple):
+class Status(Record):
     goals: list[GoalStatus]
     omitted: int
     problems: list[str]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from loopx.kernel.errors import NotFound, Refused
-from loopx.kernel.records import KERNEL, Entry, Event, Gate, Goal, Todo, Turn, amended
+from loopx.kernel.records import KERNEL, Entry, Event, Gate, Goal, Todo, Turn
 from loopx.kernel.text import line
 from loopx.operations import catalog
 from loopx.operations.caller import Caller
@@ -200,14 +200,14 @@ class Tx:
         self._goals[goal.goal_id] = self._stored[goal.goal_id] = goal
         self.goal_id = goal.goal_id
 
-    def change(self, goal: Goal, **changes: Any) -> Goal:
-        """Change a goal that is locked. It is written once, at the commit."""
-        self._goals[goal.goal_id] = goal = amended(goal, changes)
-        return goal
+    def put_goal(self, goal: Goal) -> None:
+        self._goals[goal.goal_id] = goal
 
     def set(self, **changes: Any) -> Goal:
-        """Change the current goal."""
-        return self.change(self.goal, **changes)
+        """Change the current goal. It is written once, at the commit."""
+        goal = self.goal._replace(**changes)
+        self._goals[goal.goal_id] = goal
+        return goal
 
     def wake_by(self, instant: int) -> None:
         if self.goal.due_at is None or instant < self.goal.due_at:
@@ -222,7 +222,7 @@ class Tx:
         self._turns[turn.goal_id] = turn
 
     def save_turn(self, old: Turn, **changes: Any) -> Turn:
-        new = amended(old, changes)
+        new = old._replace(**changes)
         TURNS.update(self.db, old, new)
         if "expires_at" in changes:
             self.wake_by(new.expires_at)
@@ -239,8 +239,14 @@ class Tx:
     def append(self, todo_id: str | None, entry: Entry) -> Entry:
         """Add a note or evidence to a todo or, with None, to the goal."""
         goal_id = self.goal.goal_id
-        place = {"goal_id": goal_id, "seq": self.next_seq(), "todo_id": todo_id or f"goal:{goal_id}"}
-        entry = amended(entry, place | {"author": self.actor, "machine": self.caller.machine, "at": self.now})
+        entry = entry._replace(
+            goal_id=goal_id,
+            seq=self.next_seq(),
+            todo_id=todo_id or f"goal:{goal_id}",
+            author=self.actor,
+            machine=self.caller.machine,
+            at=self.now,
+        )
         ENTRIES.insert(self.db, [entry])
         return entry
 

@@ -4,9 +4,10 @@ import json
 import os
 import re
 import sys
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from loopx.kernel.text import inert
+from loopx.kernel.tuples import Record
 from loopx.operations import sessions
 from loopx.operations.context import Context
 from loopx.operations.declare import AGENT, procedure
@@ -17,7 +18,7 @@ Host = Literal["claude", "codex", "opencode", "pi", "gemini", "cursor"]
 MAX_INPUT = 16 << 20
 
 
-class Left(NamedTuple):
+class Left(Record):
     goal_id: str | None
 
     def __str__(self) -> str:
