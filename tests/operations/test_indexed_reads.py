@@ -85,11 +85,16 @@ def test_closing_a_todo_moves_each_dependant_to_its_own_lane(project, add):
     assert project.doctor().ok
 
 
-def test_the_packet_counts_every_done_todo_against_the_files_now(project, add, folder):
+def test_the_packet_counts_every_done_todo_against_the_files_now(project, add, folder, clock, monkeypatch):
     (folder / "a").write_text("1")
     add()
     for fields in ({"scope": ["a"], "check": "true"}, {"scope": ["a"]}, {"scope": ["b"], "check": "true"}, {}):
         project.todo.complete(todo_id=add(**fields), evidence="Did it")
+        clock.advance("1s")
     (folder / "a").write_text("2")
     packet = project.review_packet()
     assert (packet.done_total, packet.verified, packet.stale) == (4, 2, 3)
+    monkeypatch.setattr("loopx.operations.packet.COMPARED", 2)
+    assert "2 verified by a check that LoopX ran, 2 unverified, 1 stale among the latest 2" in str(
+        project.review_packet()
+    )

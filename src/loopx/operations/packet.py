@@ -4,20 +4,22 @@ from typing import NamedTuple
 
 from loopx.kernel.lanes import unfinished_lanes
 from loopx.kernel.markdown import code, escaped, fenced
-from loopx.kernel.records import Grade, Todo
+from loopx.kernel.records import Grade, Todo, Words
 from loopx.kernel.text import clip, line
 from loopx.kernel.times import iso, span
 from loopx.operations import catalog
 from loopx.operations.context import Context
 from loopx.operations.declare import READ, procedure, step
 from loopx.operations.readiness import branch_to_merge
-from loopx.operations.staleness import current_fingerprints, proofs_of
+from loopx.operations.staleness import current_fingerprints
 from loopx.operations.status import GoalStatus, goal_status
 from loopx.operations.transaction import Tx
 from loopx.operations.views import GateView, gate_view, proof_label
 from loopx.store import queries, reports
 
 _SHOWN_DONE, _SHOWN_GATES, _SHOWN_LEFT = 40, 15, 10
+COMPARED = 500
+"""How many of the latest done todos are compared with the files."""
 
 
 class DoneTodo(NamedTuple):
@@ -50,11 +52,21 @@ class Packet(NamedTuple):
     """Id, lane and text of the first unfinished todos."""
     decisions: list[str]
     handoff: str | None
-    to_merge: bool = False
-    done_total: int = 0
-    verified: int = 0
+    to_merge: bool
+    done_total: int
+    verified: int
+    compared: int
+    """How many of the latest done todos `stale` covers."""
     stale: int = 0
     html: str | None = None
+
+    @property
+    def proven(self) -> str:
+        among = f" among the latest {self.compared:,}" * (self.compared < self.done_total)
+        return (
+            f"{self.verified:,} verified by a check that LoopX ran, {self.done_total - self.verified:,} unverified, "
+            f"{self.stale:,} stale{among} (the files changed since)."
+        )
 
     def __str__(self) -> str:
         if self.html:
@@ -73,12 +85,7 @@ class Packet(NamedTuple):
             rows += ["", fenced("\n".join(gate.answer_commands()))]
         rows += _more(status.open_gates - len(self.gates), "gate list") if self.gates else ["", "None."]
         rows += [f"- Reminder: {escaped(item.text)}" for item in status.reminders]
-        unverified = self.done_total - self.verified
-        rows += ["", f"## Done ({self.done_total})", ""]
-        rows += [
-            f"{self.verified} verified by a check that LoopX ran, {unverified} unverified, "
-            f"{self.stale} stale (the files changed since)."
-        ]
+        rows += ["", f"## Done ({self.done_total})", "", self.proven]
         rows += [""] + [f"- Acceptance {code(check.command)}: {check.result}" for check in self.acceptance]
         for todo in self.done:
             proof = code(line(todo.check, 120)) if todo.check and todo.grade == "verified" else escaped(todo.evidence)
@@ -115,7 +122,8 @@ def _done_todo(tx: Tx, todo: Todo) -> DoneTodo:
 
 
 @step(READ)
-def gather_packet(tx: Tx) -> Packet:
+def gather_packet(tx: Tx) -> tuple[Packet, list[tuple[str, Words, str]]]:
+    """The packet, and the proofs to compare with the files."""
     goal = tx.goal
     latest = {entry.command: entry for entry in reversed(queries.entries(tx.db, f"goal:{goal.goal_id}", 100))}
     acceptance = [
@@ -134,7 +142,8 @@ def gather_packet(tx: Tx) -> Packet:
     ]
     handoff = queries.entry(tx.db, goal.goal_id, goal.handoff_seq) if goal.handoff_seq else None
     gates = queries.gates(tx.db, goal.goal_id, "open", _SHOWN_GATES) + queries.gates(tx.db, goal.goal_id, "rejected", 3)
-    return Packet(
+    done_total, verified = reports.count_done(tx.db, goal.goal_id)
+    packet = Packet(
         goal.goal_id,
         clip(goal.objective, 2000),
         iso(tx.now),
@@ -147,7 +156,11 @@ def gather_packet(tx: Tx) -> Packet:
         list(goal.decisions),
         handoff and f"{handoff.author}: {clip(handoff.text, 1000)}",
         bool(branch_to_merge(goal)),
+        done_total,
+        verified,
+        min(done_total, COMPARED),
     )
+    return packet, reports.latest_proofs(tx.db, goal.goal_id, COMPARED)
 
 
 @procedure("review-packet", READ)
@@ -157,17 +170,12 @@ def review_packet(ctx: Context, *, html: bool = False) -> Packet:
     html: Write one self-contained page instead, with secrets and private paths filtered out.
     $ loopx review-packet > review.md
     """
-    packet = gather_packet(ctx)
+    packet, proofs = gather_packet(ctx)
     now = current_fingerprints(ctx, packet.branch)
-    proofs = proofs_of(ctx.but(goal_id=packet.goal_id), 2 * _SHOWN_DONE)
-    stale = {todo_id: proof != now.of(scope) for todo_id, _, scope, proof, _ in proofs}
-    done = [todo._replace(stale=stale.get(todo.todo_id, todo.stale)) for todo in packet.done]
-    groups = proof_groups(ctx.but(goal_id=packet.goal_id))
+    stale = {todo_id: proof != now.of(scope) for todo_id, scope, proof in proofs}
     packet = packet._replace(
-        done=done,
-        done_total=sum(count for _, count, _, _ in groups),
-        verified=sum(count for _, _, count, _ in groups),
-        stale=sum(taken.count(" ") + 1 - taken.count(now.of(scope)) for scope, _, _, taken in groups if taken),
+        done=[todo._replace(stale=stale.get(todo.todo_id, todo.stale)) for todo in packet.done],
+        stale=sum(stale.values()),
         acceptance=[
             check._replace(result="passed on earlier files")
             if check.result == "passed" and check.fingerprint != now.of(())
@@ -176,8 +184,3 @@ def review_packet(ctx: Context, *, html: bool = False) -> Packet:
         ],
     )
     return packet._replace(html=catalog.load("surfaces.web.packet").render(packet, ctx.site.root)) if html else packet
-
-
-@step(READ)
-def proof_groups(tx: Tx) -> list[tuple[tuple[str, ...], int, int, str]]:
-    return reports.proof_groups(tx.db, tx.goal.goal_id)

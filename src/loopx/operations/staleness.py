@@ -37,8 +37,8 @@ def current_fingerprints(ctx: Context, branch: str | None) -> Fingerprints:
 
 
 @step(READ)
-def proofs_of(tx: Tx, limit: int = queries.ALL) -> list[Proof]:
-    return queries.proofs(tx.db, tx.goal.goal_id, limit)
+def proofs_of(tx: Tx) -> list[Proof]:
+    return queries.proofs(tx.db, tx.goal.goal_id)
 
 
 @step(AGENT)

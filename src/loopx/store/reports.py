@@ -8,6 +8,8 @@ from loopx.store.engine import Connection, Row
 from loopx.store.queries import ALL
 from loopx.store.tables import ENTRIES, EVENTS, TODOS
 
+_DONE_WORK = "FROM todos WHERE goal_id = ? AND status = 'done' AND purpose IN ('work', 'guard')"
+
 
 def count_in_lane(db: Connection, goal_id: str, lane: str, status: str) -> int:
     sql = "SELECT count(*) FROM todos WHERE goal_id = ? AND lane = ? AND status = ?"
@@ -44,11 +46,18 @@ def todo_commands(db: Connection, goal_id: str) -> list[Row]:
     return [row for row in db.run(sql, (goal_id, goal_id)) if row[2]] + db.run(others, (goal_id,))
 
 
-def proof_groups(db: Connection, goal_id: str) -> list[tuple[tuple[str, ...], int, int, str]]:
-    """Each scope of the done todos, how many they are, how many are verified, and their fingerprints with spaces."""
-    sql = """SELECT scope, count(*), count(CASE WHEN grade = 'verified' THEN 1 END), string_agg(fingerprint, ' ')
-             FROM todos WHERE goal_id = ? AND status = 'done' AND purpose IN ('work', 'guard') GROUP BY scope"""
-    return [(tuple(json.loads(row[0])), row[1], row[2], row[3] or "") for row in db.run(sql, (goal_id,))]
+def count_done(db: Connection, goal_id: str) -> tuple[int, int]:
+    """How much work is done, and how much of it is verified."""
+    ((done, verified),) = db.run(
+        f"SELECT count(*), count(CASE WHEN grade = 'verified' THEN 1 END) {_DONE_WORK}", [goal_id]
+    )
+    return done, verified
+
+
+def latest_proofs(db: Connection, goal_id: str, limit: int) -> list[tuple[str, tuple[str, ...], str]]:
+    """Id, scope and fingerprint of the latest done work, where its evidence is tied to files."""
+    rows = db.run(f"SELECT todo_id, scope, fingerprint {_DONE_WORK} ORDER BY updated_at DESC LIMIT ?", (goal_id, limit))
+    return [(todo_id, tuple(json.loads(scope)), fingerprint) for todo_id, scope, fingerprint in rows if fingerprint]
 
 
 def first_ids(db: Connection, goal_id: str, lanes: Sequence[str], status: str | None, limit: int) -> list[str]:

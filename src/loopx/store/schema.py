@@ -26,7 +26,7 @@ CREATE TABLE todos (
     CHECK (status <> 'claimed' OR turn_id IS NOT NULL)
 ) {plain};
 CREATE INDEX todos_by_lane ON todos (goal_id, lane, priority, seq, status);
-CREATE INDEX todos_done ON todos (goal_id, updated_at) WHERE status = 'done';
+CREATE INDEX todos_done ON todos (goal_id, updated_at, purpose, grade) WHERE status = 'done';
 CREATE INDEX todos_due ON todos (goal_id, lane, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX todos_by_parent ON todos (parent_id, status) WHERE parent_id IS NOT NULL;
 CREATE UNIQUE INDEX todos_by_source ON todos (goal_id, source_id) WHERE source_id IS NOT NULL;
