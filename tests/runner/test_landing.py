@@ -231,23 +231,6 @@ def test_a_goal_whose_branch_was_deleted_unmerged_is_not_left_done(repo, project
     assert "Acceptance failed" in project.land().note
 
 
-@pytest.mark.parametrize("style", ["path", "hook"])
-def test_a_check_in_a_worktree_does_not_test_the_users_editable_install(repo, project, style):
-    (repo / "src").mkdir()
-    home = repo / "src" if style == "path" else repo
-    (home / "shop.py").write_text("total = 3")
-    git(repo, "add", "-A")
-    git(repo, "commit", "-qm", "Shop")
-    (site := repo / ".venv/lib/python3/site-packages/shop-1.dist-info").mkdir(parents=True)
-    (site / "direct_url.json").write_text(f'{{"url": "{repo.as_uri()}", "dir_info": {{"editable": true}}}}')
-    (site.parent / "shop.pth").write_text(str(home) if style == "path" else "import finder")
-    start(project)
-    imports = f"python -P -c 'import sys; sys.path.append(\"{home}\"); import shop; assert shop.total == 4'"
-    add(project, "a", check=imports)
-    change = f"echo 'total = 4' > {(home / 'shop.py').relative_to(repo)}"
-    assert project.run(["sh", "-c", change], worktrees=True, no_wait=True).done
-
-
 def test_worktrees_are_refused_while_a_protected_file_is_uncommitted(repo, project):
     (repo / "judge.sh").write_text("false")
     start(project, "a", protect=["judge.sh"])

@@ -10,7 +10,7 @@ from loopx.operations import graph
 from loopx.operations.configure import current_goal
 from loopx.operations.context import Context
 from loopx.operations.declare import OWNER, procedure, step
-from loopx.operations.landing import goal_branch
+from loopx.operations.landing import drop_landed_refs, goal_branch
 from loopx.operations.transaction import Tx
 from loopx.operations.verification import reopen_for_proof, verify_if_due
 from loopx.providers.branches import identity
@@ -83,7 +83,9 @@ def land(ctx: Context) -> Landed:
         if refusal.code != "branch_missing":
             raise
         result = note_merge(ctx, Landed(goal.goal_id, goal.branch, 0, git(root, "rev-parse", "HEAD")), gone=True)
-        return _proven_again(ctx, result, f"The branch was gone; each todo's work is under refs/loopx/{goal.goal_id}/.")
+        return _proven_again(
+            ctx, result, f"The branch was gone; what had landed is at refs/loopx/{goal.goal_id}/landed."
+        )
     _refuse_to_overwrite(root, tip)
     commits = int(git(root, "rev-list", "--count", f"HEAD..{tip}"))
     if commits and not ctx.dry_run:
@@ -95,6 +97,8 @@ def land(ctx: Context) -> Landed:
             reason = f"{goal.branch} does not merge cleanly, so nothing was changed: {line(output + errors, 400)}"
             raise Refused("merge_failed", reason, f"git merge {goal.branch}")
     result = note_merge(ctx, Landed(goal.goal_id, goal.branch, commits, git(root, "rev-parse", "HEAD")))
+    if not ctx.dry_run:
+        drop_landed_refs(ctx, goal.goal_id)
     as_proven = result.revision == tip and not uncommitted(root)
     return result if goal.status != "done" or as_proven else _proven_again(ctx, result, result.note)
 

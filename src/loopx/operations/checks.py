@@ -1,5 +1,6 @@
 """Runs stored commands, never with more power than their author had."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from loopx.operations.context import Context
 from loopx.operations.declare import OWNER
 from loopx.providers import approvals, processes
 from loopx.providers.environment import child_env
+from loopx.providers.trees import in_git
 
 PROBE_BYTES = 1 << 20
 """A probe's news may be anywhere in its output, so far more of it is read than of a check's."""
@@ -43,11 +45,11 @@ def unapproved(ctx: Context, commands: Sequence[str | None]) -> list[str]:
 
 
 def folder_env(ctx: Context, folder: str) -> dict[str, str]:
+    """Makes Python in a worktree import that worktree's code, where an editable install points at the user's."""
     if not folder.startswith(f"{ctx.site.store_dir}/worktrees/"):
         return {}
-    from loopx.providers.editables import python_path
-
-    return python_path(ctx.site.root, folder)
+    paths = filter(None, [os.path.dirname(processes.__file__) + "/startup", os.environ.get("PYTHONPATH")])
+    return {"PYTHONPATH": ":".join(paths), "LOOPX_CHECKOUT": in_git(ctx.site.root), "LOOPX_WORKTREE": in_git(folder)}
 
 
 def run_stored(

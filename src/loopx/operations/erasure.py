@@ -20,6 +20,7 @@ from loopx.operations.declare import OWNER, Verbatim, procedure, step
 from loopx.operations.refresh import refresh
 from loopx.operations.transaction import Tx
 from loopx.providers import keepsakes
+from loopx.providers.branches import GoalBranch
 from loopx.providers.git import attempt, revision
 from loopx.store import queries
 from loopx.store.copies import columns
@@ -52,7 +53,9 @@ class Deleted(NamedTuple):
     def __str__(self) -> str:
         what = f"the goal {self.goal_id} with {plural(self.todos, 'todo')} and {plural(self.turns, 'turn')}"
         deed = f"Deleted {what}" if self.executed else f"This would delete {what}"
-        return f"{deed}, its logs, its worktrees and the older snapshots. {_STAYS}\nNext: {self.next_command}"
+        return (
+            f"{deed}, its logs, worktrees and unlanded work, and LoopX's backups. {_STAYS}\nNext: {self.next_command}"
+        )
 
 
 class Redacted(NamedTuple):
@@ -132,6 +135,7 @@ def delete(ctx: Context, *, execute: bool = False) -> Deleted:
         # A later goal of this name would start from the branch, and land the deleted goal's work.
         if tip := revision(ctx.site.root, f"refs/heads/loopx/{goal_id}"):
             attempt(ctx.site.root, "branch", "-M", f"loopx/{goal_id}", f"loopx-deleted/{goal_id}-{tip[:8]}")
+        GoalBranch(ctx.site.root, goal_id).drop_work()
         _purge(ctx, db)
     return Deleted(goal_id, True, *counts, "loopx goal list")
 

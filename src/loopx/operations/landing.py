@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 from loopx.kernel import stalls
 from loopx.kernel.errors import Refused
-from loopx.kernel.records import KERNEL, Entry, Goal, Todo, Words
+from loopx.kernel.records import CLOSED, KERNEL, Entry, Goal, Todo, Words
 from loopx.kernel.text import line
 from loopx.operations import graph, handover, holds
 from loopx.operations.aftermath import close_first
 from loopx.operations.checks import run_in_order, run_stored
 from loopx.operations.context import Context
-from loopx.operations.declare import AGENT, step
+from loopx.operations.declare import AGENT, READ, step
 from loopx.operations.handover import Lander, end_landing, hold_landing, landing_lease
 from loopx.operations.obstacles import landable
 from loopx.operations.recording import required_checks
@@ -22,6 +22,7 @@ from loopx.providers.branches import GoalBranch
 from loopx.providers.locks import try_lock
 from loopx.providers.trees import Fingerprints, digest
 from loopx.providers.worktrees import Worktree
+from loopx.store import queries
 
 
 def goal_branch(ctx: Context, goal: Goal) -> GoalBranch:
@@ -63,6 +64,21 @@ def use_branch(tx: Tx, name: str) -> None:
     if tx.goal.branch != name:
         tx.set(branch=name, guard_tree=None, failing_guard=None)
         tx.event("branch_started", name)
+
+
+@step(READ)
+def closed_among(tx: Tx, todo_ids: list[str]) -> list[str]:
+    todos = filter(None, (queries.todo(tx.db, todo_id) for todo_id in todo_ids))
+    return [todo.todo_id for todo in todos if todo.status in CLOSED and todo.goal_id == tx.goal.goal_id]
+
+
+def drop_landed_refs(ctx: Context, goal_id: str) -> None:
+    """A closed todo needs no refs once the branch holds all its work."""
+    if os.path.isdir(f"{ctx.site.store_dir}/worktrees/{goal_id}"):
+        branch = GoalBranch(ctx.site.root, goal_id)
+        merged = [name for name in branch.work_refs("--merged", branch.ref) if name[:5] == "todo_" and "-" not in name]
+        if closed := merged and closed_among(ctx.but(goal_id=goal_id), merged[:10_000]):
+            branch.drop_work(set(closed))
 
 
 @step(AGENT, writes=False)
@@ -148,7 +164,9 @@ def _land(ctx: Context, goal: Goal, todo: Todo, checks: Words, worktree: Worktre
     if still and (still.turn_id, still_required) == (todo.turn_id, checks):
         lease.hold(pushing_from=tip)
         if branch.advance(tip, merged):
-            landed(ctx, todo.todo_id, todo.turn_id, proof, prints.of(todo.scope), digest(tree), merged, lease.holder)
+            landed(
+                ctx, todo.todo_id, todo.turn_id, proof, prints.of(todo.scope), digest(tree), merged, lease.holder, tip
+            )
             return True
     return False
 
@@ -187,13 +205,13 @@ def landed(
     tree: str,
     commit: str,
     lander: str | None = None,
+    base: str = "",
 ) -> None:
     def move() -> None:
         if not (todo := _landing(tx, todo_id, turn_id)) or not end_landing(tx, lander, todo_id, True):
             return
-        for entry in proof or [
-            Entry("evidence", f"Landed on {tx.goal.branch}", "observed", None, None, fingerprint, commit)
-        ]:
+        span = f"Landed on {tx.goal.branch} as {base[:12]}..{commit[:12]}"
+        for entry in (Entry("evidence", span, "observed", None, None, fingerprint, commit), *proof):
             tx.append(todo_id, entry._replace(turn_id=turn_id))
         tx.event("todo_landed", commit, todo_id, turn_id)
         proven = {"fingerprint": fingerprint, "grade": "verified" if proof and todo.check else todo.grade}

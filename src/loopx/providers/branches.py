@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Collection
 from functools import cache
 
 from loopx.kernel.errors import Refused, StoreError
@@ -46,7 +47,7 @@ def common_dir(root: str) -> str:
 
 
 class GoalBranch:
-    """`loopx/GOAL`, and under `refs/loopx/GOAL/` the work of each todo, landed or not.
+    """`loopx/GOAL`, and under `refs/loopx/GOAL/` the work of each todo that it does not hold yet.
 
     With a `remote`, the branch there is the truth and the local one follows it. Nothing else is pushed.
     """
@@ -172,7 +173,7 @@ class GoalBranch:
         self.advance(tip, git(self.root, *QUIET, *identity(self.root), *arguments))
 
     def work_range(self, todo_id: str) -> tuple[str, str] | None:
-        """The commits between which a todo's own work lies, whether or not it has landed."""
+        """The commits between which a todo's own work lies, while it has refs."""
         work, base = (revision(self.root, self.work_ref(todo_id) + suffix) for suffix in ("", "-base"))
         return (base, work) if base and work else None
 
@@ -180,6 +181,19 @@ class GoalBranch:
         ref = self.work_ref(todo_id)
         updates = f"update {ref} {commit}\n" + (f"update {ref}-base {base}\n" if base else "")
         git(self.root, "update-ref", "--create-reflog", "--stdin", stdin=updates)
+
+    def work_refs(self, *options: str) -> list[str]:
+        """The names under `refs/loopx/GOAL/`."""
+        return attempt(self.root, "for-each-ref", "--format=%(refname:lstrip=3)", *options, self.work_ref(""))[
+            1
+        ].split()
+
+    def drop_work(self, todo_ids: Collection[str] | None = None) -> None:
+        """One ref stands in for those of these todos, in case the branch is deleted. With None, every ref goes."""
+        names = [name for name in self.work_refs() if todo_ids is None or name.partition("-")[0] in todo_ids]
+        updates = [f"delete {self.work_ref(name)}\n" for name in names]
+        updates += [f"update {self.work_ref('landed')} {self.ref}\n"] * bool(todo_ids)
+        attempt(self.root, *QUIET, "update-ref", "--create-reflog", "--stdin", stdin="".join(updates))
 
     def advance(self, old: str, new: str) -> bool:
         """Compare and swap."""

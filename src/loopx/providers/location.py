@@ -14,8 +14,7 @@ def _main_checkout(folder: str) -> str | None:
     try:
         with open(folder + "/.git", "rb") as link:
             git_dir = os.path.join(folder, os.fsdecode(link.read()).removeprefix("gitdir:").strip())
-        with open(git_dir + "/commondir", "rb") as common:
-            return os.path.dirname(os.path.realpath(os.path.join(git_dir, os.fsdecode(common.read()).strip())))
+        return os.path.dirname(os.path.realpath(git_dir + "/../..")) if os.path.exists(git_dir + "/commondir") else None
     except OSError:
         return None
 

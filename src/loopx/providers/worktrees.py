@@ -11,13 +11,21 @@ from loopx.kernel.errors import Refused
 from loopx.kernel.text import line
 from loopx.providers.branches import QUIET, GoalBranch, common_dir, identity
 from loopx.providers.environment import secret_values
-from loopx.providers.files import write_atomically
+from loopx.providers.files import write_atomically, write_if_changed
 from loopx.providers.git import attempt, git
 from loopx.providers.location import STORE_DIR
 from loopx.providers.publication import scrub
 from loopx.providers.trees import NOISE, readable
 
 _SPARE_NOISE = [f"--exclude={name}" for name in sorted(NOISE)]
+# With precious objects, a `git gc` there deletes nothing that only the user's refs hold.
+_OWN_CONFIG = """
+[extensions] preciousObjects = true
+[lfs] storage = ../../../lfs
+[include] path = ../../../config
+[gc] auto = 0
+[maintenance] auto = false
+"""
 _ADDING = threading.Lock()  # two `git worktree add` at once can each read the other's half-written entry
 
 
@@ -48,13 +56,16 @@ class Worktree:
     def _git(self, *args: str, stdin: str = "") -> str:
         return git(self.top, *QUIET, *identity(self.branch.root), *args, stdin=stdin)
 
+    def _git_dir(self) -> str:
+        with open(self.top + "/.git", "rb") as link:
+            return os.path.join(self.top, os.fsdecode(link.read()).removeprefix("gitdir:").strip())
+
     def _is_ours(self) -> bool:
         """False if it is gone, or belongs to the repository that this one was copied from."""
         # Without its own .git, git would act on the user's checkout, which lies above this folder.
         if not os.path.isfile(self.top + "/.git"):
             return False
-        with open(self.top + "/.git", "rb") as link:
-            git_dir = os.path.join(self.top, os.fsdecode(link.read()).removeprefix("gitdir:").strip())
+        git_dir = self._git_dir()
         if not os.path.realpath(git_dir).startswith(os.path.realpath(common_dir(self.branch.root)) + "/"):
             return False
         # Only this worktree's owner runs git here, so a lock was left by a killed process.
@@ -75,10 +86,27 @@ class Worktree:
                 os.unlink(note)
             with _ADDING:
                 git(self.branch.root, *QUIET, "worktree", "add", "--quiet", "-f", "-f", "--detach", self.top, commit)
+        self._copy_refs()
         if os.path.exists(self.top + "/.gitmodules"):
             # One that cannot be fetched stays empty, as in a fresh clone, and a set-up command can fill it.
             attempt(self.top, *QUIET, "submodule", "--quiet", "update", "--init", "--recursive", "--force")
         os.makedirs(self.folder, exist_ok=True)
+
+    def _copy_refs(self) -> None:
+        """Worktrees share all refs, the stash among them. This one gets a common folder that shares the rest."""
+        own, root = self._git_dir() + "/own", self.branch.root
+        if not os.path.exists(own + "/config"):
+            for name in ("refs", "reftable"):
+                os.makedirs(f"{own}/{name}", exist_ok=True)
+            for name in ("objects", "info", "hooks", "shallow"):
+                if not os.path.lexists(f"{own}/{name}"):
+                    os.symlink(f"../../../{name}", f"{own}/{name}")
+            layout = git(root, "config", "--local", "--get-regexp", r"^(core.repositoryformatversion|extensions\.)")
+            config = re.sub(r"(?m)^(\w+)\.(\S+) ", r"[\1] \2 = ", layout) + _OWN_CONFIG
+            write_atomically(own + "/config", config.encode())
+        write_if_changed(self._git_dir() + "/commondir", b"own\n")
+        options = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+        attempt(self.top, *QUIET, "fetch", *options, common_dir(root), "+refs/*:refs/*", "^refs/stash")
 
     def needs_setup(self, command: str) -> bool:
         try:

@@ -10,7 +10,7 @@ from loopx.operations import catalog
 from loopx.operations.approval import ask_approval
 from loopx.operations.context import Context
 from loopx.operations.driving import runner_turns
-from loopx.operations.landing import land_next, next_to_land
+from loopx.operations.landing import drop_landed_refs, land_next, next_to_land
 from loopx.operations.monitors import poll_due
 from loopx.operations.preparation import Survey
 from loopx.operations.refresh import refresh
@@ -97,6 +97,7 @@ def _project(ctx: Context, goals: Sequence[str] | None) -> None:
 
     for goal_id in goals or [name for name, status in goal_ids(ctx) if status == "active"]:
         refresh(ctx.but(goal_id=goal_id))
+        drop_landed_refs(ctx, goal_id)
     ctx.site.after_write()
 
 

@@ -16,6 +16,7 @@ from loopx.operations.declare import OWNER
 from loopx.operations.landing import goal_branch, set_up
 from loopx.providers.branches import identity
 from loopx.providers.git import attempt, git, revision
+from loopx.providers.location import locate
 from loopx.providers.trees import digest
 from loopx.providers.worktrees import Worktree
 
@@ -52,7 +53,8 @@ def tracked_state(folder: str) -> str | None:
     if head := revision(folder):
         if attempt(folder, "diff", "--quiet", head)[0]:  # else write nothing, as a sandbox may forbid it
             head = git(folder, *identity(folder), "stash", "create") or head
-        attempt(folder, "update-ref", f"refs/loopx/measured/{head}", head)
+        root = (locate(folder) or (folder,))[0]  # a worktree's refs go with it
+        attempt(root, "update-ref", f"refs/loopx/measured/{head}", head)
     return head
 
 

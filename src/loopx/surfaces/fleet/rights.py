@@ -37,6 +37,7 @@ VIEWER = _keys(
     connect="goal_ids",
     diagnosis="examine fitness_facts",
     following="logged_turns",
+    landing="closed_among",
     monitors="due_monitors",
     packet="gather_packet",
     preparation="survey",

@@ -1,6 +1,7 @@
 """What a turn left on disk: its log, and the changes to the files."""
 
 import os
+import re
 from typing import NamedTuple
 
 from loopx.kernel.masking import mask_line
@@ -16,6 +17,7 @@ from loopx.providers.trees import in_git, readable
 MAX_LOG_BYTES, MAX_DIFF_BYTES, MAX_DIFF_LINES, MAX_FILE_BYTES = 64_000, 100_000, 1500, 500_000
 _DIFF = ("-c", f"core.bigFileThreshold={MAX_FILE_BYTES}", "-c", "core.quotePath=false", "diff")
 _PLAIN = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
+_LANDED = re.compile(r"Landed on \S+ as ([0-9a-f]+)\.\.([0-9a-f]+)")
 _TONES = {"diff --git": "file", "@@": "hunk", "+": "added", "-": "removed"}
 
 
@@ -61,7 +63,9 @@ def _in_place(site: Site, todo: TodoView, started_at: int) -> tuple[str, str]:
 def diff_of(site: Site, todo: TodoView, started_at: int) -> Diff | None:
     if not in_git(site.root):
         return None
-    if commits := GoalBranch(site.root, todo.goal_id).work_range(todo.todo_id):
+    landings = [_LANDED.fullmatch(entry.text) for entry in reversed(todo.entries) if entry.grade == "observed"]
+    landed = next((found.groups() for found in landings if found), None)
+    if commits := GoalBranch(site.root, todo.goal_id).work_range(todo.todo_id) or landed:
         basis = f"Its own commits, {commits[0][:8]}..{commits[1][:8]}."
         text = _git(site, *_DIFF, *_PLAIN, *commits, "--")
     else:
