@@ -1,6 +1,6 @@
 import pytest
 
-from loopx.operations.goals import start_goal
+from tests.support.fleet import Fleet
 from tests.support.goals import add, finish, start
 from tests.support.projects import refused
 
@@ -50,8 +50,13 @@ def test_an_agent_sets_up_a_first_or_unrelated_goal_with_a_budget_of_its_own(pro
     assert state_of_new_goal(project) == ("eligible", "Started the goal next.")
 
 
-def test_an_agents_token_never_starts_a_second_budget(project):
-    start(project, "One", max_turns=1)
-    assert finish(project).goal_status == "done"
-    start_goal(project.context(agent_id="box.new").but(via="http", name="box", goal_id="next"), goal_text="Go on")
-    assert project.quota.should_run(goal_id="next").state == "throttled"
+def test_an_agents_token_starts_a_first_goal_but_never_a_second_budget(tmp_path):
+    with Fleet(tmp_path) as fleet:
+        fleet.serve()
+        box = fleet.machine("box")
+        box("start-goal", "--goal-id", "g", "--goal-text", "First")
+        fleet.home("configure-goal", "--max-turns", 1, "--execute")
+        box("todo", "complete", "--todo-id", fleet.home("todo", "add", "--text", "One")["todo_id"], "--evidence", "Did")
+        assert box("quota", "should-run")["state"] == "done"
+        box("start-goal", "--goal-id", "next", "--goal-text", "Go on", "--agent-id", "renamed")
+        assert box("quota", "should-run", "--goal-id", "next")["state"] == "throttled"

@@ -61,3 +61,14 @@ def test_an_agents_probe_does_not_run_until_the_owner_approves_it(folder, projec
     project.approve(yes=True)
     assert project.quota.should_run().state == "waiting"
     assert (folder / "ran").exists()
+
+
+def test_news_at_the_start_of_a_long_probe_output_is_seen(folder, project, clock):
+    start(project)
+    add(project, "Triage", probe="cat job; seq 100000")
+    waiting = add(project, probe="cat job; seq 100000", until="FINISHED")
+    for content, ready, status in (("RUNNING", 0, "open"), ("FINISHED", 1, "done")):
+        (folder / "job").write_text(content)
+        project.quota.should_run()
+        assert (project.todo.list(ready=True).total, status_of(project, waiting)) == (ready, status)
+        clock.advance("5m")
