@@ -30,7 +30,7 @@ def _write_back(todo: Todo, turn: Turn) -> str:
             f'Ask the owner: loopx gate open{ids} --question "..." --blocks {todo.todo_id} [--option A --option B]',
         ]
     if turn.isolated:
-        steps += ["This is a git worktree, which LoopX commits for you. Never use git stash: it is the user's too."]
+        steps += ["This is a git worktree, which LoopX commits for you."]
     return "\n".join(["## Write back", *steps, "LoopX runs the checks itself; only their result closes a todo."])
 
 
