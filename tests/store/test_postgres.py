@@ -183,14 +183,14 @@ def test_a_commit_that_loses_its_connection_takes_effect_once(postgres, folder, 
 
 
 @on_postgres
-def test_a_turn_takes_five_round_trips(project, monkeypatch):
+def test_a_turn_takes_four_round_trips(project, monkeypatch):
     start(project, "One", "Two", "Three")
     finish(project)
     trips, exchange = [], PostgresConnection._exchange
     monkeypatch.setattr(PostgresConnection, "_exchange", lambda db: trips.append(db) or exchange(db))
     project.turn.begin(goal_id="g", agent_id="a")
     project.turn.end(goal_id="g", agent_id="a", status="done", evidence="Did it")
-    assert len(trips) == 5
+    assert len(trips) == 4
 
 
 def test_an_expected_read_sees_what_was_written_and_what_a_lock_waited_for(project):

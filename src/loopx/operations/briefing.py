@@ -1,20 +1,23 @@
 """Collects what goes into a brief."""
 
+from collections.abc import Sequence
+
 from loopx.kernel.brief import compose
 from loopx.kernel.records import Todo, Turn
 from loopx.operations.declare import READ, step
 from loopx.operations.transaction import Tx
 from loopx.store import queries
+from loopx.store.engine import Row
 
-_ENTRIES = 30
 
-
-def brief_for(tx: Tx, todo: Todo, turn: Turn) -> str:
+def brief_for(tx: Tx, todo: Todo, turn: Turn, ready: Sequence[Row] = ()) -> str:
+    """`ready` is the ready lane's lineup from just before the claim, which can spare both reads here."""
     goal = tx.goal
-    tx.db.expect(lambda: queries.entries(tx.db, todo.todo_id, _ENTRIES))
-    lane = next((name for name in ("ready", "waiting") if name in goal.lanes), None)
-    upcoming = queries.headlines(tx.db, goal.goal_id, lane, 3) if lane else []
-    entries = queries.entries(tx.db, todo.todo_id, _ENTRIES)
+    blank = todo.turns == 1 and any(todo_id == todo.todo_id and not noted for todo_id, _, noted in ready)
+    entries = [] if blank else queries.entries(tx.db, todo.todo_id, 30)
+    upcoming = [(todo_id, text) for todo_id, text, _ in ready if todo_id != todo.todo_id][:3]
+    if not upcoming and (lane := next((name for name in ("ready", "waiting") if name in goal.lanes), None)):
+        upcoming = queries.headlines(tx.db, goal.goal_id, lane, 3)
     if todo.purpose == "plan":
         entries += queries.entries(tx.db, f"goal:{goal.goal_id}", 3)
     handoff = next((entry for entry in entries if entry.kind == "handoff"), None)

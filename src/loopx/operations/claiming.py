@@ -1,6 +1,7 @@
 """Starts a turn: a lease, a reservation and a fencing token, in one transaction."""
 
 import os
+from collections.abc import Sequence
 
 from loopx.kernel.decision import Facts, Verdict, decide, verifies_goal
 from loopx.kernel.errors import Refused
@@ -15,6 +16,7 @@ from loopx.operations.declare import AGENT, Duration, procedure, step
 from loopx.operations.readiness import Decision, Takes, branch_to_merge, gather, polls_due, present
 from loopx.operations.transaction import Tx
 from loopx.store import queries
+from loopx.store.engine import Row
 from loopx.store.tables import AGENTS
 
 
@@ -87,7 +89,13 @@ def take(ctx: Context, request: Claim) -> Decision:
 @step(AGENT)
 def admit(tx: Tx, request: Claim, todo_id: str | None) -> Decision:
     db, name = tx.db, tx.agent_id
-    tx.expect(lambda goal_id: (queries.agent(db, name), todo_id or queries.lane(db, goal_id, "ready", 1)))
+
+    def lineup(goal_id: str) -> list[Row]:
+        return queries.lineup(db, goal_id, "ready") if request.with_brief else []
+
+    tx.expect(
+        lambda goal_id: (queries.agent(db, name), todo_id or queries.lane(db, goal_id, "ready", 1), lineup(goal_id))
+    )
     known = queries.agent(tx.db, tx.own_turn.agent_id if tx.own_turn else tx.agent_id)
     agent = known or Agent(tx.agent_id)
     agent = agent._replace(host=request.host) if request.host else agent
@@ -116,9 +124,12 @@ def admit(tx: Tx, request: Claim, todo_id: str | None) -> Decision:
         from loopx.operations import aftermath
 
         todo = aftermath.planning_todo(tx) if verdict.action == "plan" else aftermath.repair_todo(tx)
+    ready = lineup(goal.goal_id)
     todo, turn = _start(tx, todo, agent, verdict.action, request, free)
     tx.claimed = tx.goal, todo, turn
-    return _claimed(tx, present(tx, facts._replace(goal=tx.goal, todo=todo), verdict), todo, turn, request.with_brief)
+    return _claimed(
+        tx, present(tx, facts._replace(goal=tx.goal, todo=todo), verdict), todo, turn, request.with_brief, ready
+    )
 
 
 def _wanted(tx: Tx, todo_id: str, agent: Agent, request: Claim) -> Todo:
@@ -232,12 +243,14 @@ def _start(tx: Tx, todo: Todo, agent: Agent, action: Action, request: Claim, fre
     return graph.save(tx, todo, status="claimed", turn_id=turn.turn_id, turns=todo.turns + (not free)), turn
 
 
-def _claimed(tx: Tx, decision: Decision, todo: Todo, turn: Turn, with_brief: bool) -> Decision:
+def _claimed(
+    tx: Tx, decision: Decision, todo: Todo, turn: Turn, with_brief: bool, ready: Sequence[Row] = ()
+) -> Decision:
     brief = None
     if with_brief:
         from loopx.operations.briefing import brief_for
 
-        brief = brief_for(tx, todo, turn)
+        brief = brief_for(tx, todo, turn, ready)
     verb = "turn end" if with_brief else "todo update"
     return decision._replace(
         todo_id=todo.todo_id,

@@ -192,6 +192,7 @@ class Trees:
 
     def __init__(self, store_dir: str) -> None:
         self._dir = store_dir + "/trees"
+        self._grown = True
         self._last: tuple[str, Tree] = ("", {})
         self._started: dict[str, tuple[int, int] | None] = {}
         self._latest: tuple[str, float, Tree] = ("", 0.0, {})
@@ -281,7 +282,8 @@ class Trees:
         return tree if name == last else self._read(name) if name else None
 
     def crowded(self) -> bool:
-        return os.path.isdir(self._dir) and len(os.listdir(self._dir)) > 2 * _KEPT_TREES
+        grown, self._grown = self._grown, False
+        return grown and os.path.isdir(self._dir) and len(os.listdir(self._dir)) > 2 * _KEPT_TREES
 
     def prune(self, needed: Collection[str]) -> None:
         try:
@@ -301,6 +303,7 @@ class Trees:
             return None
 
     def _write(self, name: str, tree: Tree) -> None:
+        self._grown = True
         try:
             write_atomically(f"{self._dir}/{name}", marshal.dumps(tree))
         except OSError:

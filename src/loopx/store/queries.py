@@ -6,7 +6,7 @@ from typing import Any
 
 from loopx.kernel.records import Agent, Entry, Gate, Goal, Todo, Turn
 from loopx.kernel.scope import overlap
-from loopx.store.engine import Connection
+from loopx.store.engine import Connection, Row
 from loopx.store.tables import AGENTS, ENTRIES, GATES, GOALS, TODOS, TURNS, dumps
 
 ALL = 2**62
@@ -57,6 +57,13 @@ def headlines(db: Connection, goal_id: str, name: str, limit: int) -> list[tuple
         "SELECT todo_id, substr(text, 1, 400) FROM todos WHERE goal_id = ? AND lane = ? ORDER BY priority, seq LIMIT ?"
     )
     return [(row[0], row[1]) for row in db.run(sql, (goal_id, name, limit))]
+
+
+def lineup(db: Connection, goal_id: str, name: str) -> list[Row]:
+    """The first four headlines of a lane, each with whether its todo has any entry."""
+    sql = """SELECT todo_id, substr(text, 1, 400), (SELECT 1 FROM entries e WHERE e.todo_id = t.todo_id LIMIT 1)
+             FROM todos t WHERE goal_id = ? AND lane = ? ORDER BY priority, seq LIMIT 4"""
+    return db.run(sql, (goal_id, name))
 
 
 def lane_scopes(db: Connection, goal_id: str, name: str, limit: int = ALL) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -156,8 +163,9 @@ def turn(db: Connection, turn_id: str) -> Turn | None:
 
 
 def last_turn(db: Connection, goal_id: str, agent_id: str) -> Turn | None:
-    latest = "SELECT seq FROM turns WHERE goal_id = ? AND agent_id = ? ORDER BY agent_id DESC, seq DESC LIMIT 1"
-    return TURNS.first(db, f"goal_id = ? AND seq = ({latest})", goal_id, goal_id, agent_id)
+    # A range, where equality would let a planner walk the goal's turns by their primary key.
+    where = "goal_id = ? AND agent_id BETWEEN ? AND ? ORDER BY agent_id DESC, seq DESC LIMIT 1"
+    return TURNS.first(db, where, goal_id, agent_id, agent_id)
 
 
 def session_turn(db: Connection, session: str) -> Turn | None:

@@ -104,7 +104,7 @@ class Table(Generic[R]):
 
 GOALS = Table("goals", Goal, "goal_id")
 TODOS = Table("todos", Todo, "todo_id")
-TURNS = Table("turns", Turn, "goal_id", "seq")
+TURNS = Table("turns", Turn, "turn_id")
 GATES = Table("gates", Gate, "gate_id")
 ENTRIES = Table("entries", Entry, "goal_id", "seq")
 EVENTS = Table("events", Event, "goal_id", "seq")
