@@ -1,22 +1,26 @@
 """Whole turns a second through the Python API, beside DBOS and Procrastinate, all with full durability.
 
 Each peer is installed into a virtual environment of its own on the first run. Rounds alternate, and the best counts.
+The last line replays the SQL of those turns on SQLite with none of the rules, which bounds what tuning could gain.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from loopx import Project
+from loopx.store.sqlite import SqliteConnection
 from tests.support import crowds
 from tests.support.postgres import Postgres
 
-ROUNDS, TURNS, WORKFLOWS = 3, 2000, 500
+ROUNDS, TURNS, WORKFLOWS = 3, 4000, 1000
 CACHE = Path(os.environ.get("LOOPX_TEST_CACHE", "/var/tmp/loopx-test-cache"))
 
 DBOS = """
@@ -90,6 +94,23 @@ def ours(folder, url, workers):
     return TURNS / (max(end for _, end in spans) - min(start for start, _ in spans))
 
 
+def statements_alone(folder):
+    with Project.open(tempfile.mkdtemp(dir=folder)) as project:
+        project.connect()
+        crowds.start(project, TURNS + 1, "goal-0", max_turns=TURNS)
+        copy, log = shutil.copy(f"{project.site.store_dir}/state.db", tempfile.mkdtemp(dir=folder)), []
+        project.goal.list()
+        project.site.backend._idle[0]._db.exec_trace = lambda _, sql, values: log.append((sql, values or ())) or True
+        take_turns(project, lambda *_: None, 0)
+    with closing(SqliteConnection(copy)) as db:
+        started = time.monotonic()
+        for sql, values in log:
+            db.run(sql, values)
+        rate = TURNS / (time.monotonic() - started)
+        assert db.run("SELECT count(*) FROM todos WHERE status = 'done'") == [(TURNS,)]
+    return rate
+
+
 def compare(what, peer, target, measure_ours, measure_peer):
     mine, theirs = map(max, zip(*[(measure_ours(), measure_peer()) for _ in range(ROUNDS)], strict=True))
     verdict = "met" if mine >= target * theirs else "missed"
@@ -117,3 +138,4 @@ with (
             lambda size=size: ours(scratch, server.url, size),
             lambda size=size: procrastinate(PROCRASTINATE, server.url, TURNS, size),
         )
+    print(f"SQLite, the statements alone: {max(statements_alone(scratch) for _ in range(ROUNDS)):,.0f} turns/s")
