@@ -85,3 +85,18 @@ def test_erasure_reaches_every_copy_that_loopx_made_by_itself(project, folder, t
         (place / ".partial-x/file.db").write_text("Quillon")
     project.redact(text="Quillon", execute=True) if verb == "redact" else project.goal.delete(goal_id="g", execute=True)
     assert traces(project, tmp_path, "Quillon") == []
+
+
+@pytest.mark.parametrize("name", ["tuning", "warmup"])
+def test_records_that_are_named_by_the_text_still_find_each_other(project, folder, name):
+    project.start_goal(goal_text="Raise accuracy")
+    project.ml_experiment.create("tuning", metric="acc", direction="max")
+    (folder / "r.csv").write_text("candidate,seed,acc\nbaseline,1,0.5\nwarmup,1,0.6")
+    project.ml_experiment.import_(folder / "r.csv")
+
+    def seen():
+        return str(project.ml_experiment.compare()), [node.node_id for node in project.explore.status().frontier]
+
+    before = seen()
+    assert "documents.name" in project.redact(text=name, execute=True).left_in
+    assert seen() == before

@@ -5,9 +5,11 @@ import sys
 
 import pytest
 
+from loopx.providers.branches import GoalBranch
+from loopx.providers.worktrees import Worktree
 from loopx.surfaces.web.work import diff_of
 from tests.support.goals import add, start
-from tests.support.projects import git
+from tests.support.projects import git, refused
 
 pytestmark = pytest.mark.usefixtures("repo")
 WRITE = ["sh", "-c", 'echo "$LOOPX_TODO_TEXT" > "$LOOPX_TODO_TEXT"']
@@ -55,6 +57,53 @@ def test_a_worktree_has_a_stash_of_its_own_and_sees_the_users_branches_tags_and_
     assert (git(repo, "tag"), git(repo, "show", "stash@{1}:README.md")) == ("v1", "Older idea")
 
 
+@pytest.mark.parametrize("branch", ["main", "loopx/g"])
+@pytest.mark.parametrize("ending", ["", "git rebase -x false HEAD~ || true"])
+def test_a_branch_that_an_agent_checks_out_stays_free_for_the_user(repo, project, stashed, branch, ending):
+    start(project, "a", "b")
+    script = f'git switch {branch}; touch "$LOOPX_TODO_TEXT"; git add -A; git commit -m Work; {ending}'
+    assert project.run(["sh", "-ec", script], worktrees=True, no_wait=True).done
+    git(repo, "switch", "loopx/g")
+    assert (repo / "a").exists() and (repo / "b").exists()
+    git(repo, "switch", "main")
+
+
+def test_work_lands_while_an_agent_is_on_its_copy_of_the_goals_branch(repo):
+    branch = GoalBranch(str(repo), "g")
+    branch.create(follow_head=False)
+    (worktree := Worktree(branch, "worker-1")).check_out(tip := branch.heads()[0])
+    git(worktree.top, "switch", "loopx/g")
+    assert branch.advance(tip, tip)
+    git(repo, "switch", "--ignore-other-worktrees", "loopx/g")
+    with refused("branch_checked_out"):
+        branch.advance(tip, tip)
+
+
+@pytest.mark.parametrize("mishap", ["none", "the user's gc", "a lock"])
+def test_each_turn_starts_with_no_stash_and_with_the_users_present_refs(repo, stashed, mishap):
+    (worktree := Worktree(GoalBranch(str(repo), "g"), "worker-1")).check_out("main")
+    subprocess.run("echo x > README.md; git stash; git tag mine stash", shell=True, cwd=worktree.top, check=True)
+    if mishap == "the user's gc":
+        git(repo, "gc", "--prune=now")
+    elif mishap == "a lock":
+        (repo / ".git/worktrees/worker-1/own/refs/tags/v2.lock").touch()
+    git(repo, "tag", "v2")
+    worktree.check_out("main")
+    assert git(worktree.top, "for-each-ref", "--format=%(refname:short)").split() == ["main", "v2"]
+
+
+def test_work_outside_a_sparse_checkout_lands_and_what_is_left_out_stays(repo, project):
+    (repo / "docs").mkdir()
+    for name in ("edited", "unseen"):
+        (repo / "docs" / name).write_text("Old")
+    git(repo, "add", "-A")
+    git(repo, "commit", "-qm", "Docs")
+    git(repo, "sparse-checkout", "set", "src")
+    start(project, "a")
+    assert project.run(["sh", "-c", "mkdir docs; touch docs/edited docs/new"], worktrees=True, no_wait=True).done
+    assert git(repo, "diff", "--name-status", "main", "loopx/g").split() == ["M", "docs/edited", "A", "docs/new"]
+
+
 def test_only_work_that_has_not_landed_keeps_refs_until_its_goal_is_deleted(repo, project):
     first, *_, failing = start(project, "a", "b", "idle", "fails", max_attempts=1)
     script = 'case $LOOPX_TODO_TEXT in idle) echo Fine;; fails) touch half; exit 1;; *) touch "$LOOPX_TODO_TEXT";; esac'
@@ -68,6 +117,7 @@ def test_only_work_that_has_not_landed_keeps_refs_until_its_goal_is_deleted(repo
     assert refs(repo) == ["landed", failing, f"{failing}-base"]
     project.goal.delete(goal_id="g", execute=True)
     assert refs(repo) == []
+    assert ".loopx" not in git(repo, "worktree", "list")
 
 
 def test_landed_work_outlives_a_branch_that_was_deleted_unmerged(repo, project):
@@ -78,10 +128,10 @@ def test_landed_work_outlives_a_branch_that_was_deleted_unmerged(repo, project):
     assert git(repo, "show", "refs/loopx/g/landed:a") == "a"
 
 
-@pytest.mark.parametrize("style", ["path", "hook", "mapping"])
+@pytest.mark.parametrize("style", ["path", "links", "hook", "mapping", "NAMESPACES", "_redirections"])
 @pytest.mark.parametrize("reached", ["by a shim", "by its path", "inside the project"])
 def test_a_check_in_a_worktree_does_not_test_the_users_editable_install(repo, project, monkeypatch, style, reached):
-    (home := repo / {"path": "src", "hook": "", "mapping": "lib"}[style]).mkdir(exist_ok=True)
+    (home := repo / {"path": "src", "hook": ""}.get(style, "lib")).mkdir(exist_ok=True)
     (home / "shop.py").write_text("total = 3")
     git(repo, "add", "-A")
     git(repo, "commit", "-qm", "Shop")
@@ -92,12 +142,17 @@ def test_a_check_in_a_worktree_does_not_test_the_users_editable_install(repo, pr
     (site / "shop-1.dist-info/direct_url.json").write_text(
         f'{{"url": "{repo.as_uri()}", "dir_info": {{"editable": true}}}}'
     )
-    finder = "__editable___shop_finder" if style == "mapping" else "shop_finder"
-    (site / "shop.pth").write_text(str(home) if style == "path" else f"import {finder}")
+    finder = "__editable___shop_finder" if style in ("mapping", "NAMESPACES") else "shop_finder"
+    (links := repo.parent / "__editable__.shop-1-py3-none-any").mkdir()
+    (links / "shop.py").symlink_to(home / "shop.py")
+    (site / "shop.pth").write_text(str({"path": home, "links": links}.get(style, f"import {finder}")))
+    table = "MAPPING" if style in ("mapping", "hook") else style
+    entry, read = ([f"{home}/shop"], "[0]") if style == "NAMESPACES" else (f"{home}/shop", "")
     (site / f"{finder}.py").write_text(
-        f"import importlib.util, sys\nMAPPING = {{'shop': '{home}/shop'}}\nclass Finder:\n"
-        "  find_spec = lambda name, *_: importlib.util.spec_from_file_location(name, MAPPING[name] + '.py')"
-        " if name in MAPPING else None\nsys.meta_path.append(Finder)"
+        f"import importlib.util, sys\n{table} = found = {{'shop': {entry!r}}}\nclass Finder:\n"
+        f"  {'_redirections' if style == '_redirections' else 'other'} = found\n"
+        f"  find_spec = lambda name, *_: importlib.util.spec_from_file_location(name, found[name]{read} + '.py')"
+        " if name in found else None\nsys.meta_path.append(Finder)"
     )
     (site / "sitecustomize.py").write_text("theirs = True")
     (shim := repo.parent / "shims/python").parent.mkdir()

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -130,6 +130,8 @@ def delete(ctx: Context, *, execute: bool = False) -> Deleted:
         counts = drop_goal(ctx, execute := execute and not ctx.dry_run)
         if not execute:
             return Deleted(goal_id, False, *counts, f"loopx goal delete --goal-id {goal_id} --execute")
+        for link in Path(ctx.site.store_dir).glob(f"worktrees/{goal_id}/*/.git"):
+            attempt(ctx.site.root, "worktree", "remove", "-f", "-f", str(link.parent))
         for folder in ("logs", "worktrees"):
             shutil.rmtree(f"{ctx.site.store_dir}/{folder}/{goal_id}", ignore_errors=True)
         # A later goal of this name would start from the branch, and land the deleted goal's work.
@@ -151,20 +153,23 @@ def _masker(text: str) -> Callable[[str], str]:
     )
 
 
-def _in_json(value: Any, mask: Callable[[str], str]) -> Any:
+def _in_json(value: Any, mask: Callable[[str], str], ids: Collection[str]) -> Any:
     if isinstance(value, dict):
         return {
-            key: item if key.endswith(("_id", "kind", "status")) else _in_json(item, mask)
+            key: item if key.endswith(("_id", "kind", "status")) else _in_json(item, mask, ids)
             for key, item in value.items()
         }
     if isinstance(value, list):
-        return [_in_json(item, mask) for item in value]
-    return mask(value) if isinstance(value, str) else value
+        return [_in_json(item, mask, ids) for item in value]
+    return mask(value) if isinstance(value, str) and value not in ids else value
 
 
 def _mask_store(db: Connection, text: str) -> tuple[int, list[str]]:
     mask, hint = _masker(text), max(re.findall(r"\w+", text[:MIN_LENGTH]), key=len, default="")
     records, left = 0, set()
+    # A record's name cannot change, so neither can a reference to it.
+    named = [name for (name,) in db.stream("SELECT name FROM documents") if text in name]
+    ids = {part for name in named for part in (name, *name.split("\t"), *re.split(r"[\t/:]", name))}
     for table, names in columns().items():
         key, words, structured = map(str.split, _WORDS.get(table, ("", "", "")))
         edits = []
@@ -173,7 +178,7 @@ def _mask_store(db: Connection, text: str) -> tuple[int, list[str]]:
             for name, cell in zip(names, row, strict=True):
                 if isinstance(cell, str) and hint in cell and (new := mask(cell)) != cell:
                     if name in structured:
-                        new = dumps(_in_json(json.loads(cell), mask))
+                        new = dumps(_in_json(json.loads(cell), mask, ids if table == "documents" else ()))
                     if name in words + structured and new != cell:
                         changes[name] = new
                     if text in changes.get(name, cell):

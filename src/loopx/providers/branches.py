@@ -1,6 +1,7 @@
 """A goal's branch, here or on a shared remote, and the refs that keep each todo's work."""
 
 import os
+import re
 import time
 from collections.abc import Collection
 from functools import cache
@@ -201,7 +202,9 @@ class GoalBranch:
             if pushed := self._push(old, new):
                 self._follow(new)
             return pushed
-        if place := git(self.root, "for-each-ref", "--format=%(worktreepath)", self.ref):
+        listing = git(self.root, "worktree", "list", "--porcelain") + "\n"
+        places = re.findall(rf"worktree (.*)\nHEAD .*\nbranch {re.escape(self.ref)}\n", listing)
+        if place := next((p for p in places if f"/{STORE_DIR}/worktrees/" not in p), None):  # ours have only a copy
             reason = f"{self.name} is checked out in {place}, so nothing can land on it without changing those files."
             raise Refused("branch_checked_out", reason, "git switch --detach")
         return attempt(self.root, "update-ref", self.ref, new, old)[0] == 0

@@ -6,6 +6,7 @@ import shutil
 import threading
 import time
 from functools import cache
+from pathlib import Path
 
 from loopx.kernel.errors import Refused
 from loopx.kernel.text import line
@@ -106,7 +107,13 @@ class Worktree:
             write_atomically(own + "/config", config.encode())
         write_if_changed(self._git_dir() + "/commondir", b"own\n")
         options = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
-        attempt(self.top, *QUIET, "fetch", *options, common_dir(root), "+refs/*:refs/*", "^refs/stash")
+        fetch = (*QUIET, "fetch", *options, common_dir(root), "+refs/*:refs/*", "^refs/stash")
+        if attempt(self.top, *QUIET, "update-ref", "-d", "refs/stash")[0] or attempt(self.top, *fetch)[0]:
+            # A killed git left a lock, or the user's `git gc` took what only these refs held.
+            for path in Path(own).glob("**/*"):
+                if path.is_file() and path.relative_to(own).parts[0].startswith(("refs", "packed-refs", "logs")):
+                    path.unlink()
+            attempt(self.top, *fetch)
 
     def needs_setup(self, command: str) -> bool:
         try:
@@ -192,6 +199,10 @@ class Worktree:
             self._commit(f"{scrub(message, self.branch.root)}\n\nLoopX-Todo: {todo_id}")
             self.saved = self.head(), base
             self.branch.keep_work(todo_id, *self.saved)
+            # Git would deny the user a branch that is checked out here, or that is being rebased.
+            self._git("update-ref", "--no-deref", "HEAD", self.saved[0])
+            for name in ("rebase-merge", "rebase-apply", "sequencer"):
+                shutil.rmtree(f"{self._git_dir()}/{name}", ignore_errors=True)
         except Refused as refusal:
             self.saved, self.trouble = None, refusal.reason
             if os.path.isdir(self.top):
@@ -209,7 +220,9 @@ class Worktree:
                 os.rename(f"{self.top}/{path}.git", f"{self.top}.kept-{time.time_ns()}.git")
             listed = self._git(*listing)
         if listed:
-            self._git("--literal-pathspecs", "add", "-A", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
+            sparse = os.path.exists(self._git_dir() + "/info/sparse-checkout")
+            add = ("--literal-pathspecs", "add", "-A", *["--sparse"] * sparse)
+            self._git(*add, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
         arguments = ("commit", "--quiet", "--no-verify", "--cleanup=whitespace", "-m", message)
         status, output, errors = attempt(self.top, *QUIET, *identity(self.branch.root), *arguments)
         has_submodules = os.path.exists(self.top + "/.gitmodules")

@@ -32,11 +32,22 @@ def _editable_projects(site: str) -> "list[str]":
     return found
 
 
-sys.path[:] = [_moved(path) for path in sys.path if path != os.path.dirname(__file__)]
-# An import hook leaves nothing on the path. That of setuptools has a table; for others, the project's top must do.
-for hook in [module for name, module in sys.modules.items() if name.startswith("__editable__")]:
-    for name, path in getattr(hook, "MAPPING", {}).items():
-        hook.MAPPING[name] = _moved(path)
+def _linked(path: str) -> str:
+    """A strict editable install of setuptools is a folder of links. This is the folder that they point into."""
+    for folder, _, names in os.walk(path) if "/__editable__." in path else ():
+        for link in [os.path.join(folder, name) for name in names]:
+            if os.path.islink(link) and os.path.realpath(link).endswith(link[len(path) :]):
+                source = os.path.realpath(link)[: len(path) - len(link)]
+                return source if _moved(source) != source else path
+    return path
+
+
+sys.path[:] = [_moved(_linked(path)) for path in sys.path if path != os.path.dirname(__file__)]
+# An import hook leaves nothing on the path. Those of setuptools and editables have tables; for others, the top must do.
+hooks = [module for name, module in sys.modules.items() if name.startswith("__editable__")] + sys.meta_path
+for table in [getattr(hook, name, {}) for hook in hooks for name in ("MAPPING", "NAMESPACES", "_redirections")]:
+    for name, to in table.items():
+        table[name] = _moved(to) if isinstance(to, str) else [_moved(path) for path in to]
 for site in [path for path in sys.path if path.endswith("-packages") and os.path.isdir(path)]:
     sys.path += [_moved(path) for path in _editable_projects(site) if _moved(path) != path]
 
