@@ -59,3 +59,14 @@ def test_a_dry_run_changes_nothing(project, todo):
     assert project.turn.end(agent_id="a", status="done", dry_run=True).status == "done"
     assert status_of(project, todo) == "claimed"
     assert project.turn.end(agent_id="a", status="done").grade == "observed"
+
+
+def test_the_todo_names_the_goal_when_an_agent_holds_turns_in_two(project, todo):
+    project.start_goal(goal_id="second", goal_text="Another")
+    project.todo.add(goal_id="second", text="More")
+    latest = project.turn.begin(goal_id="second", agent_id="a").todo_id
+    with refused("ambiguous_goal"):
+        project.turn.end(agent_id="a", status="done", evidence="Did it")
+    project.todo.release(todo_id=latest)
+    project.turn.begin(goal_id="second", agent_id="a")
+    assert project.turn.end(agent_id="a", todo_id=latest, status="done", evidence="Did it").goal_id == "second"

@@ -133,7 +133,7 @@ def _straight_after_claim(ctx: Context, report: Report) -> tuple[Turn, Observati
     try:
         return turn, seen, record(ctx, report._replace(todo_id=todo.todo_id), seen)
     except Refused as refusal:
-        if refusal.code != "unprepared":
+        if refusal.code not in ("unprepared", "ambiguous_goal"):  # `inspect` also finds the goal by the todo
             raise
         return None
 

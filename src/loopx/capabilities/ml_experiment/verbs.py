@@ -91,7 +91,7 @@ def promote(tx: Tx, *, candidate: str, experiment: str | None = None) -> Compari
             details = (
                 f"{found.note}\nOf {len(runs)} runs of the two, {reported} were reported and not measured by LoopX, "
             )
-            details += f"and {void} were invalidated. {plural(ledger.entered - 1, 'candidate')} were tried."
+            details += f"and {void} were invalidated. Tried so far: {plural(ledger.entered - 1, 'candidate')}."
             question = f"Promote {found.name} over {baseline} in {name}? {ledger.experiment.metric}: {row.outcome()}."
             facts = {"details": details.strip(), "recommendation": "approve", "subject": f"{name}/{found.name}"}
             gate = holds.open_gate(tx, question, (), "ml-experiment:promote", **facts)
