@@ -98,3 +98,11 @@ def test_a_turn_is_not_credited_with_work_elsewhere_in_the_repository(tmp_path, 
     (tmp_path / "README.md").write_text("Changed")
     with refused("evidence_required"):
         inner.todo.complete()
+
+
+def test_the_next_agent_is_told_to_spare_the_owners_edits(project, folder):
+    start(project, "a", scope="src")
+    project.turn.begin(agent_id="a")
+    (folder / "notes.txt").write_text("The owner's")
+    project.turn.end(agent_id="a")
+    assert "notes.txt\nThe owner works here too" in project.turn.begin(agent_id="a").brief

@@ -174,4 +174,6 @@ def on_answer(tx: Tx, gate: Gate) -> None:
 
 def brief_section(tx: Tx, turn: Turn) -> tuple[str, str]:
     known = BREACHES.get(tx, _place(turn))
-    return "Undo first", f"No todo closes while these differ from before: {_listed(known.paths)}" if known else ""
+    spare = "" if turn.isolated else "\nThe owner works here too. Undo only what an agent changed, else report blocked."
+    text = f"No todo closes while these differ from before: {_listed(known.paths)}{spare}" if known else ""
+    return "Undo first", text
