@@ -100,3 +100,24 @@ def test_a_commit_changes_no_fingerprint_in_a_sha256_repository(folder):
     dirty = Trees(str(folder.parent)).snapshot(str(folder))
     git(folder, "add", "a")
     assert Trees(str(folder.parent)).snapshot(str(folder)) == dirty
+
+
+def test_a_commit_changes_no_fingerprint_where_git_ignores_file_modes(repo):
+    trees = Trees(str(repo.parent))
+    (repo / "tool").touch(0o755)
+    git(repo, "add", "tool")
+    git(repo, "config", "core.fileMode", "false")
+    for name, mode in (("tool", 0o644), ("README.md", 0o755), ("new", 0o755)):
+        (repo / name).write_text("Changed")
+        (repo / name).chmod(mode)
+    dirty = trees.snapshot(str(repo))
+    git(repo, "add", "-A")
+    git(repo, "commit", "-qm", "Change")
+    assert trees.snapshot(str(repo)) == dirty == tree_of(str(repo), "HEAD")
+
+
+def test_a_coverage_report_is_no_ones_work(repo):
+    before = Trees(str(repo.parent)).snapshot(str(repo))
+    (repo / "htmlcov").mkdir()
+    (repo / "htmlcov/.gitignore").write_text("# Created by coverage.py\n*\n")
+    assert Trees(str(repo.parent)).snapshot(str(repo)) == before

@@ -14,7 +14,7 @@ from loopx.providers.files import write_atomically
 
 Tree = dict[str, str]
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".coverage")
-NOISE = frozenset((*_CACHES, ".git", ".loopx", ".venv", "node_modules", ".DS_Store"))
+NOISE = frozenset((*_CACHES, "htmlcov", ".git", ".loopx", ".venv", "node_modules", ".DS_Store"))
 """What tools leave behind. It is no one's work, unless git tracks it."""
 _TOOL_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 _KEPT_TREES = 32
@@ -158,7 +158,7 @@ def _ignores_itself(path: str) -> bool:
 
 
 def _may_convert(folder: str, paths: Collection[str]) -> bool:
-    """Whether git may hash these files as other than their bytes, line ends aside. Asking it would cost a process."""
+    """Whether git may hash these files as other than their bytes and mode, line ends aside. Asking costs a process."""
     home, above = os.environ.get("HOME", ""), set()
     for path in paths:
         path = f"{folder}/{path}"
@@ -168,7 +168,8 @@ def _may_convert(folder: str, paths: Collection[str]) -> bool:
     files = [home + "/.gitconfig", config + "/git/config", config + "/git/attributes"]
     files += [f"{each}/{name}" for each in above for name in (".gitattributes", ".git/info/attributes", ".git/config")]
     settings = b"".join([_text(path) for path in files if os.access(path, os.F_OK)]).lower()
-    return any(word in settings for word in (b"filter=", b"ident", b"-encoding", b"attributesfile", b"sha256"))
+    words = (b"filter=", b"ident", b"-encoding", b"attributesfile", b"sha256", b"filemode = false")
+    return any(word in settings for word in words)
 
 
 def _blob_hash(path: str, info: os.stat_result, with_cr: set[str]) -> str:
@@ -265,7 +266,7 @@ class Trees:
         if read and purpose == "git" and (with_cr or _may_convert(folder, read)):
             from loopx.providers.git import committed_hashes
 
-            tree |= {path: "x" * (tree[path][0] == "x") + new for path, new in committed_hashes(folder, read).items()}
+            tree |= committed_hashes(folder, {path: tree[path] for path in read})
         if (fresh := {path: mark + tree[path] for path, mark in marks.items()}) != known:
             self._write(name, fresh)
         return tree
