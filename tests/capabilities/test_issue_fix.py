@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from loopx import Project
-from loopx.capabilities import issue_fix
-from loopx.capabilities.issue_fix import transitions
+from loopx.capabilities.issue_fix import transitions, verbs
 from loopx.operations.monitors import poll_due
 from loopx.providers.hosts import load_host
 from loopx.providers.hosts.protocol import HostSettings
@@ -138,7 +137,7 @@ def test_from_the_address_to_the_merge(flow, project, hub, clock):
     assert re.findall(r"Point \d|my key", flow.brief("Address")) == ["Point 0", "Point 1", "Point 2"]
     flow.publish()
     assert git(hub.bare, "rev-list", "--count", f"main..{flow.branch}") == "3"
-    assert ("Pull request", pull["html_url"]) in panels_of(project, issue_fix)[0].rows
+    assert ("Pull request", pull["html_url"]) in panels_of(project, verbs)[0].rows
 
     hub.merge(2)
     assert flow.run() == []

@@ -34,3 +34,11 @@ def test_a_tick_imports_only_the_hooks_of_the_capabilities_in_use(project, folde
 def test_no_hook_lies_where_a_turn_would_not_look(name):
     for hook in TURN_HOOKS & set(vars(catalog.capability(name))):
         assert catalog.hook(name, hook)
+
+
+@pytest.mark.parametrize("name", ["issue-fix", "preset", "lark-kanban"])
+def test_looking_for_a_hook_of_a_turn_loads_no_command_and_no_client(name):
+    script = f"import sys; from loopx.operations import catalog; catalog.hook({name!r}, 'brief'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], text=True, capture_output=True, check=True).stdout.split()
+    assert "loopx.operations.catalog" in loaded
+    assert not [module for module in loaded if module.endswith((".verbs", ".client", ".lark", ".git"))]

@@ -67,7 +67,7 @@ COMMANDS = {
     "discord": "surfaces.discord",
     "lark-kanban": "capabilities.lark_kanban",
     "capability": "capabilities.listing",
-    "issue-fix": "capabilities.issue_fix",
+    "issue-fix": "capabilities.issue_fix.verbs",
     "preset": "capabilities.preset",
     "preset list": "capabilities.preset.verbs",
     "preset show": "capabilities.preset.verbs",
@@ -85,7 +85,7 @@ COMMANDS = {
     "update": "surfaces.update",
     "completion": "surfaces.cli.completion",
 }
-OFF_THE_TICK = ("value-connectors", "lark-kanban")
+OFF_THE_TICK = ("value-connectors", "lark-kanban", "preset")
 """Capabilities with no hook into a turn, which a tick therefore need not import."""
 ENTRY_POINTS = "loopx.capabilities"
 

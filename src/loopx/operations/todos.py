@@ -155,7 +155,7 @@ def dependency(tx: Tx, name: str) -> Todo:
         return tx.todo(name)
     from loopx.operations import catalog
 
-    monitor: Todo = catalog.capability("issue-fix").merge_monitor(tx, name)
+    monitor: Todo = catalog.load("capabilities.pull_requests.merging").merge_monitor(tx, name)
     return monitor
 
 

@@ -88,6 +88,6 @@ def secret_values() -> tuple[str, ...]:
 
 
 def state_dir() -> str:
-    """Where LoopX keeps what must live outside every project. platformdirs is too slow to import on the tick."""
+    """Where LoopX keeps what must live outside every project."""
     base = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return os.path.join(base, "loopx")

@@ -1,21 +1,41 @@
-"""Take a GitHub issue to a merged pull request, and let any todo wait for a merge.
+"""What a turn needs of issue-fix. The rest starts in `verbs`."""
 
-Agents triage, reproduce, fix and review. LoopX proves the reproduction, asks you before it publishes, and turns what
-happens on the pull request into todos.
-"""
+from loopx.capabilities.issue_fix import tasks
+from loopx.capabilities.issue_fix.records import FIX, NAME, fix_of, update, without_offer
+from loopx.kernel.errors import Refused
+from loopx.kernel.records import Todo, Turn
+from loopx.operations import graph
+from loopx.operations.transaction import Tx
 
-from loopx.capabilities.issue_fix.stages import probe_advance
-from loopx.capabilities.issue_fix.transitions import before_done, on_answer, on_close, on_review
-from loopx.capabilities.issue_fix.verbs import panels
-from loopx.capabilities.pull_requests.merging import merge_monitor, probe_merged
 
-__all__ = [
-    "before_done",
-    "merge_monitor",
-    "on_answer",
-    "on_close",
-    "on_review",
-    "panels",
-    "probe_advance",
-    "probe_merged",
-]
+def before_done(tx: Tx, todo: Todo, turn: Turn) -> Refused | None:
+    fix = fix_of(tx)
+    if todo.author == NAME and not fix.verdict:
+        return Refused("triage_missing", "Record your verdict first.", "loopx issue-fix triage --help")
+    if todo.author == NAME and todo.text != tasks.TRIAGE.text and not fix.command:
+        return Refused("reproduction_missing", "Record the reproduction first.", "loopx issue-fix reproduce --help")
+    if not todo.submitter:
+        FIX.put(tx, "", fix._replace(author=turn.agent_id))
+    return None
+
+
+def on_review(tx: Tx, todo: Todo, accepted: bool, text: str) -> None:
+    fix = fix_of(tx)
+    if todo.text != tasks.review(fix).text or todo.author != NAME:
+        return
+    if accepted:
+        FIX.put(tx, "", fix._replace(reviewed=fix.progress.proven))
+    else:
+        FIX.put(tx, "", fix._replace(progress=fix.progress._replace(setbacks=fix.progress.setbacks + 1)))
+        task = tasks.rework("the reviewer", text)
+        graph.save(tx, todo, text=task.text, details=task.details, check=fix.command)
+
+
+def on_close(tx: Tx, todo: Todo) -> None:
+    fix = fix_of(tx)
+    if todo.todo_id != fix.monitor_id:
+        update(tx, fix)
+    elif todo.status == "cancelled":
+        update(tx, without_offer(tx, fix))
+        tx.set(status="archived")  # left active, a goal with no open todo would count as done
+        tx.event("goal_archived", "The fix was given up.")

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 from loopx.capabilities.pull_requests.findings import Finding
 from loopx.kernel.errors import Refused
-from loopx.kernel.records import Words
+from loopx.kernel.records import CLOSED, Words
+from loopx.operations import graph, holds
 from loopx.operations.documents import Shelf
 from loopx.operations.transaction import Tx
 
 NAME = "issue-fix"
+PUBLISH = f"{NAME}:publish"
 
 
 class Route(NamedTuple):
@@ -73,3 +75,16 @@ def fix_of(tx: Tx) -> Fix:
     if fix := FIX.get(tx):
         return fix
     raise Refused("no_issue", f"The goal {tx.goal.goal_id} was not started by issue-fix.", "loopx issue-fix --help")
+
+
+def update(tx: Tx, fix: Fix) -> None:
+    """Store the fix, and have its monitor take the next step at once."""
+    FIX.put(tx, "", fix)
+    if (monitor := tx.todo(fix.monitor_id)).status not in CLOSED:
+        graph.save(tx, monitor, due_at=tx.now)
+        tx.set(changed_at=tx.now)
+
+
+def without_offer(tx: Tx, fix: Fix) -> Fix:
+    holds.withdraw_kind(tx, PUBLISH)
+    return fix._replace(progress=fix.progress._replace(offer=None))

@@ -3,20 +3,18 @@
 from typing import NamedTuple
 
 from loopx.capabilities.issue_fix import tasks
-from loopx.capabilities.issue_fix.records import FIX, ISSUE, NAME, Fix, Progress, fix_of
+from loopx.capabilities.issue_fix.records import FIX, ISSUE, NAME, PUBLISH, Fix, Progress, fix_of, update, without_offer
 from loopx.capabilities.issue_fix.tasks import Task
 from loopx.capabilities.pull_requests.findings import describe
 from loopx.capabilities.pull_requests.polling import ask_owner
 from loopx.kernel.errors import Refused
 from loopx.kernel.lanes import unfinished
-from loopx.kernel.records import CLOSED, Gate, Goal, Todo, Turn
+from loopx.kernel.records import CLOSED, Gate, Goal, Todo
 from loopx.kernel.text import clip
 from loopx.operations import graph, holds, leases, verification
 from loopx.operations.declare import AGENT, READ, clean_text, step
 from loopx.operations.transaction import Tx
 from loopx.store import queries
-
-PUBLISH = f"{NAME}:publish"
 
 
 class Move(NamedTuple):
@@ -75,19 +73,6 @@ def assign(tx: Tx, fix: Fix, task: Task) -> Todo:
     return tx.acting_as(NAME, add)
 
 
-def update(tx: Tx, fix: Fix) -> None:
-    """Store the fix, and have its monitor take the next step at once."""
-    FIX.put(tx, "", fix)
-    if (monitor := tx.todo(fix.monitor_id)).status not in CLOSED:
-        graph.save(tx, monitor, due_at=tx.now)
-        tx.set(changed_at=tx.now)
-
-
-def without_offer(tx: Tx, fix: Fix) -> Fix:
-    holds.withdraw_kind(tx, PUBLISH)
-    return fix._replace(progress=fix.progress._replace(offer=None))
-
-
 @step(AGENT)
 def merged(tx: Tx) -> None:
     """The merge is the acceptance. What the owner added to the goal is still theirs to finish."""
@@ -105,39 +90,6 @@ def merged(tx: Tx) -> None:
 
     if fix.progress.pull_url and tx.todo(fix.monitor_id).status not in CLOSED:
         tx.acting_as(NAME, close)
-
-
-def before_done(tx: Tx, todo: Todo, turn: Turn) -> Refused | None:
-    fix = fix_of(tx)
-    if todo.author == NAME and not fix.verdict:
-        return Refused("triage_missing", "Record your verdict first.", "loopx issue-fix triage --help")
-    if todo.author == NAME and todo.text != tasks.TRIAGE.text and not fix.command:
-        return Refused("reproduction_missing", "Record the reproduction first.", "loopx issue-fix reproduce --help")
-    if not todo.submitter:
-        FIX.put(tx, "", fix._replace(author=turn.agent_id))
-    return None
-
-
-def on_review(tx: Tx, todo: Todo, accepted: bool, text: str) -> None:
-    fix = fix_of(tx)
-    if todo.text != tasks.review(fix).text or todo.author != NAME:
-        return
-    if accepted:
-        FIX.put(tx, "", fix._replace(reviewed=fix.progress.proven))
-    else:
-        FIX.put(tx, "", fix._replace(progress=fix.progress._replace(setbacks=fix.progress.setbacks + 1)))
-        task = tasks.rework("the reviewer", text)
-        graph.save(tx, todo, text=task.text, details=task.details, check=fix.command)
-
-
-def on_close(tx: Tx, todo: Todo) -> None:
-    fix = fix_of(tx)
-    if todo.todo_id != fix.monitor_id:
-        update(tx, fix)
-    elif todo.status == "cancelled":
-        update(tx, without_offer(tx, fix))
-        tx.set(status="archived")  # left active, a goal with no open todo would count as done
-        tx.event("goal_archived", "The fix was given up.")
 
 
 def on_answer(tx: Tx, gate: Gate) -> None:

@@ -1,4 +1,8 @@
-"""The commands of issue-fix: the owner starts it, and agents report through it."""
+"""Take a GitHub issue to a merged pull request, and let any todo wait for a merge.
+
+Agents triage, reproduce, fix and review. LoopX proves the reproduction, asks you before it publishes, and turns what
+happens on the pull request into todos.
+"""
 
 import os
 import posixpath
@@ -6,8 +10,11 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from loopx.capabilities.issue_fix import revisions, tasks, transitions
-from loopx.capabilities.issue_fix.records import FIX, ISSUE, NAME, Fix, Progress, Route, fix_of
+from loopx.capabilities.issue_fix.records import FIX, ISSUE, NAME, Fix, Progress, Route, fix_of, update, without_offer
+from loopx.capabilities.issue_fix.stages import probe_advance as probe_advance
+from loopx.capabilities.issue_fix.transitions import on_answer as on_answer
 from loopx.capabilities.pull_requests.findings import Finding, describe, readable
+from loopx.capabilities.pull_requests.merging import probe_merged as probe_merged
 from loopx.kernel.errors import BadInput, Refused
 from loopx.kernel.records import Rules, Watch
 from loopx.kernel.times import parse_duration
@@ -202,7 +209,7 @@ def triage(tx: Tx, verdict: Literal["fix", "unclear", "decline"], *, reason: str
     reason: The likely cause, or why not.
     $ loopx issue-fix triage fix --reason "parse() drops the last field"
     """
-    transitions.update(tx, fix_of(tx)._replace(verdict=verdict, reason=reason[:4000]))
+    update(tx, fix_of(tx)._replace(verdict=verdict, reason=reason[:4000]))
     return show(tx)
 
 
@@ -222,8 +229,8 @@ def reproduce(tx: Tx, *, command: Command, file: Sequence[str]) -> FixView:
         raise Refused("wrong_todo", "A reproduction is recorded by the turn that works on the fix.")
     graph.save(tx, todo, check=checked_commands([command])[0])
     note_commands(tx, [command])
-    fix = transitions.without_offer(tx, fix)
-    transitions.update(tx, fix._replace(command=command, files=files, progress=fix.progress._replace(proven="")))
+    fix = without_offer(tx, fix)
+    update(tx, fix._replace(command=command, files=files, progress=fix.progress._replace(proven="")))
     return show(tx)
 
 
@@ -238,7 +245,7 @@ def describe_pull(tx: Tx, *, title: str | None = None, body: str | None = None) 
     if (fix := fix_of(tx)).approved:
         raise Refused("already_approved", "The text is approved; edit it on GitHub.", "loopx issue-fix show")
     changed = fix._replace(title=(title or "").strip() or fix.title, body=fix.body if body is None else body.strip())
-    transitions.update(tx, transitions.without_offer(tx, changed))
+    update(tx, without_offer(tx, changed))
     return show(tx)
 
 

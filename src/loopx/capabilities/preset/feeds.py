@@ -116,7 +116,7 @@ _SOURCES: dict[str, Callable[[Context, Poll], list[Finding]]] = {
 
 
 @patient
-def read_feed(ctx: Context, monitor: Todo) -> Reading:
+def probe_feed(ctx: Context, monitor: Todo) -> Reading:
     poll = _look(ctx, monitor.todo_id)
     known = set(poll.seen or ())
     new = [found for found in _SOURCES[poll.monitor.source](ctx, poll) if found.key not in known]
