@@ -4,7 +4,9 @@ from contextlib import closing
 import pytest
 
 from loopx import Project
+from loopx.operations import backend
 from loopx.operations.everywhere import known_projects
+from tests.support.postgres import Postgres
 
 
 def tamper(project, sql):
@@ -93,3 +95,12 @@ def test_status_covers_every_project_and_names_one_that_is_gone(tmp_path):
     assert [goal.goal_id for goal in status.goals] == ["one", "two"]
     assert f"--project {tmp_path}/two " in status.goals[1].next_command
     assert len(status.problems) == 1 and "cleaned restore" in status.problems[0]
+
+
+@pytest.mark.parametrize("repair", [False, True])
+def test_a_database_that_is_down_is_a_failed_check(folder, monkeypatch, repair):
+    monkeypatch.setattr(backend, "RETRY_SECONDS", 0)
+    with Postgres() as server, Project.open(folder) as project:
+        project.connect(database_url=server.url)
+        server.stop()
+        assert any("cannot be reached" in problem for problem in failures(project.doctor(repair=repair)).values())

@@ -94,9 +94,8 @@ def decide(facts: Facts) -> Verdict:
         asks = "asks" if gate.status == "open" else "was rejected and still holds work"
         reason = f"Gate {gate.gate_id} {asks}: {line(gate.question, 160)}"
         if gate.status != "open":
-            reason += " Overturn that, or " + (
-                "archive the goal." if gate.everything else "cancel or supersede its todos."
-            )
+            otherwise = "archive the goal" if gate.everything else "cancel or supersede its todos"
+            reason += f" Overturn that, or {otherwise}."
         return Verdict("operator_gate", reason, answer_command(gate), until=facts.wakes_at)
     reason, way_out = facts.obstacle or ("Nothing can run now.", "loopx diagnose")
     needs_owner = goal.lanes.get("deferred") and facts.wakes_at is None

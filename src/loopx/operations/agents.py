@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from loopx.kernel.records import Agent
-from loopx.operations.declare import AGENT, READ, Command, checked_name, operation, step
+from loopx.operations.declare import AGENT, READ, Command, checked_name, checked_names, operation, step
 from loopx.operations.transaction import Tx
 from loopx.store import queries
 from loopx.store.tables import AGENTS
@@ -65,13 +65,11 @@ def register_agent(
     if differing & {"extra_args", *prices} or (old and any(getattr(old, field) for field in differing)):
         tx.caller.require_owner("set an agent's prices or arguments, or replace its settings")
     agent = (old or Agent(name))._replace(**changes)  # type: ignore[arg-type]
-    agent = agent._replace(
-        capabilities=tuple(sorted({*agent.capabilities, *(checked_name(c, "capability") for c in capability)}))
-    )
+    agent = agent._replace(capabilities=checked_names([*agent.capabilities, *capability], "capability"))
     if old:
         AGENTS.update(tx.db, old, agent)
     else:
-        AGENTS.insert(tx.db, [agent], " ON CONFLICT DO NOTHING")
+        queries.add_agents(tx.db, [agent])
     return Registered(name, agent)
 
 

@@ -186,12 +186,8 @@ def _fence_and_renew(tx: Tx) -> None:
     turn = tx.own_turn
     if turn and turn.state == "lost" and turn.turn_id == tx.caller.turn_id:
         raise superseded(turn.turn_id, turn.outcome)
-    if (
-        turn
-        and turn.state == "live"
-        and (tx.caller.turn_id or not turn.needs_id)
-        and turn.expires_at < tx.now + turn.lease
-    ):
+    holds = turn and turn.state == "live" and (tx.caller.turn_id or not turn.needs_id)
+    if turn and holds and turn.expires_at < tx.now + turn.lease:
         tx.save_turn(turn, expires_at=tx.now + turn.lease)
 
 

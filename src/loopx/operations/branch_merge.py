@@ -56,11 +56,8 @@ def _refuse_to_overwrite(root: str, tip: str) -> None:
         for span in (f"HEAD...{tip}", f"HEAD..{tip}")
     ]
     present = sorted(path for path in added[0] & added[1] if path and os.path.lexists(f"{top}/{path}"))
-    if (
-        taken := present
-        and git(top, "--literal-pathspecs", "ls-files", "-z", "--others", "--", *present).split("\0")[:-1]
-    ):
-        paths = line(", ".join(map(readable, taken)), 300)
+    if present and (untracked := git(top, "--literal-pathspecs", "ls-files", "-z", "--others", "--", *present)):
+        paths = line(", ".join(map(readable, untracked.split("\0")[:-1])), 300)
         reason = f"The merge would replace files of yours that git does not track: {paths}."
         raise Refused("merge_failed", f"{reason} Move them, and land again.", "git status --ignored")
 

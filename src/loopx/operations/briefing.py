@@ -20,9 +20,7 @@ def brief_for(tx: Tx, todo: Todo, turn: Turn, ready: Sequence[Row] = ()) -> str:
         upcoming = queries.headlines(tx.db, goal.goal_id, lane, 3)
     if todo.purpose == "plan":
         entries += queries.entries(tx.db, f"goal:{goal.goal_id}", 3)
-    handoff = next((entry for entry in entries if entry.kind == "handoff"), None)
-    if not handoff and goal.handoff_seq:
-        handoff = queries.entry(tx.db, goal.goal_id, goal.handoff_seq)
+    handoff = next((entry for entry in entries if entry.kind == "handoff"), None) or queries.last_handoff(tx.db, goal)
     extras = [section for section in tx.emit("brief", todo, turn) if section]
     if goal.breaches:
         from loopx.operations.breaches import brief_section

@@ -15,7 +15,7 @@ from loopx.operations.obstacles import obstacle
 from loopx.operations.readiness import all_gated, asker
 from loopx.operations.staleness import current_fingerprints
 from loopx.operations.transaction import Tx
-from loopx.operations.views import EntryView, TodoRow, entry_view, proof_label, todo_row
+from loopx.operations.views import EntryView, TodoRow, entry_view, proof_label, todo_row, view_of
 from loopx.store import queries, reports
 
 _SHOWN_ENTRIES, _SHOWN_EDGES = 20, 20
@@ -77,16 +77,11 @@ class TodoView(NamedTuple):
             "Acceptance": self.acceptance,
             "Check": self.check,
             "Watches": watch,
-        }
-        lists = {
-            "Scope": self.scope,
-            "After": self.after,
-            "Blocks": self.blocks,
-            "Needs": self.capabilities,
-            "Excludes": self.excluded,
-        }
-        facts |= {label: ", ".join(values) for label, values in lists.items()}
-        facts |= {
+            "Scope": ", ".join(self.scope),
+            "After": ", ".join(self.after),
+            "Blocks": ", ".join(self.blocks),
+            "Needs": ", ".join(self.capabilities),
+            "Excludes": ", ".join(self.excluded),
             "Source": self.source_id,
             "Turns": f"{self.turns}, failed attempts: {self.attempts}",
             "Not ready": self.blocker,
@@ -132,11 +127,10 @@ def matching(
         group = [name for name in lanes if base_lane(name) == base]
         size = sum(sizes[name] for name in group)
         if offset < size and len(found) < limit:
-            skip, room = offset if len(group) == 1 else 0, limit - len(found)
-            pages = [reports.lane_page(tx.db, goal.goal_id, name, narrow, offset - skip + room, skip) for name in group]
-            found += islice(
-                merge(*pages, key=lambda todo: (todo.priority, todo.seq)), offset - skip, offset - skip + room
-            )
+            skip = offset if len(group) == 1 else 0  # of several lanes, only the merged order can be skipped
+            start, end = offset - skip, offset - skip + limit - len(found)
+            pages = [reports.lane_page(tx.db, goal.goal_id, name, narrow, end, skip) for name in group]
+            found += islice(merge(*pages, key=lambda todo: (todo.priority, todo.seq)), start, end)
         offset = max(offset - size, 0)
     return sum(sizes.values()), found
 
@@ -180,19 +174,8 @@ def todo_table(
     ]
     for t in matching(tx, status, lane, ready, limit, offset)[1]:
         after = " ".join(queries.dependency_ids(tx.db, t.todo_id))
-        rows.append(
-            (
-                t.todo_id,
-                t.text,
-                t.status,
-                f"P{t.priority}",
-                after,
-                t.details,
-                t.acceptance,
-                t.check or "",
-                t.source_id or "",
-            )
-        )
+        rest = t.details, t.acceptance, t.check or "", t.source_id or ""
+        rows.append((t.todo_id, t.text, t.status, f"P{t.priority}", after, *rest))
     return rows
 
 
@@ -202,12 +185,11 @@ def describe(tx: Tx, todo_id: str | None, entries: int = _SHOWN_ENTRIES) -> tupl
     turn = tx.turn(t.turn_id) if t.status == "claimed" and t.turn_id else None
     why = None if t.status in CLOSED else obstacle(tx, t, asker(tx))
     found = queries.entries(tx.db, t.todo_id, entries + 1)
-    view = TodoView(
-        **{
-            name: getattr(t, name)
-            for name in TodoView._fields
-            if name in Todo._fields and name not in ("priority", "lane", "due_at")
-        },
+    claim = None if t.status in CLOSED else f"loopx todo claim --todo-id {t.todo_id}"
+    view = view_of(
+        TodoView,
+        t,
+        details=clip(t.details, 20_000),
         priority=f"P{t.priority}",
         lane=base_lane(t.lane),
         after=queries.dependency_ids(tx.db, t.todo_id)[:1000],
@@ -216,15 +198,11 @@ def describe(tx: Tx, todo_id: str | None, entries: int = _SHOWN_ENTRIES) -> tupl
         holder=turn and turn.agent_id,
         lease_expires_at=turn and iso(turn.expires_at),
         blocker=why.reason if why else None,
-        next_command=why.next_command
-        if why
-        else None
-        if t.status in CLOSED
-        else f"loopx todo claim --todo-id {t.todo_id}",
+        next_command=why.next_command if why else claim,
         entries=[entry_view(entry) for entry in reversed(found[:entries])],
         more_entries=len(found) > entries,
     )
-    return view._replace(details=clip(t.details, 20_000)), tx.goal.branch
+    return view, tx.goal.branch
 
 
 @procedure("todo show", READ)

@@ -17,7 +17,6 @@ from loopx.operations.readiness import Decision, Takes, branch_to_merge, gather,
 from loopx.operations.transaction import Tx
 from loopx.store import queries
 from loopx.store.engine import Row
-from loopx.store.tables import AGENTS
 
 
 class Claim(Record):
@@ -119,7 +118,7 @@ def admit(tx: Tx, request: Claim, todo_id: str | None) -> Decision:
         reason = f"This goal's work is on the branch {goal.branch}, where only a runner works until it is merged."
         raise Refused("goal_on_branch", reason, "loopx land" if branch_to_merge(goal) else "loopx run")
     if not known:
-        AGENTS.insert(tx.db, [Agent(agent.agent_id, request.host)], " ON CONFLICT DO NOTHING")
+        queries.add_agents(tx.db, [Agent(agent.agent_id, request.host)])
     if todo is None:
         from loopx.operations import aftermath
 

@@ -30,6 +30,10 @@ _POSITIVE = ("window_minutes", "slot_minutes", "stall_turns", "max_attempts", "m
 _RENAMED = {"check": "checks", "guard": "guards", "quota_compute": "compute", "hide_env": "hidden_env"}
 
 
+def _described(changes: dict[str, tuple[Any, Any]]) -> list[str]:
+    return [f"{name}: {plain(old)} -> {plain(new)}" for name, (old, new) in changes.items()]
+
+
 class Configured(NamedTuple):
     goal_id: str
     executed: bool
@@ -39,7 +43,7 @@ class Configured(NamedTuple):
     note: str = ""
 
     def __str__(self) -> str:
-        rows = [f"{name}: {plain(old)} -> {plain(new)}" for name, (old, new) in self.changes.items()]
+        rows = _described(self.changes)
         rows += [self.note] if rows and self.note else []
         closing = "Applied." if self.executed else "This is a preview; add --execute to apply it."
         return "\n".join(
@@ -183,10 +187,7 @@ def apply(tx: Tx, changes: dict[str, Any], baseline: dict[str, str], executed: b
         tx.set(rules=rules, objective=after["goal_text"], parent_id=after["share_caps_of"], changed_at=tx.now)
         tx.set(preflight_error=goal.preflight_error if rules.preflight == goal.rules.preflight else None)
         note_commands(tx, set(commands_of(rules)) - set(commands_of(goal.rules)))
-        tx.event(
-            "goal_configured",
-            "; ".join(f"{name}: {plain(old)} -> {plain(new)}" for name, (old, new) in differing.items()),
-        )
+        tx.event("goal_configured", "; ".join(_described(differing)))
     return Configured(goal.goal_id, executed, differing, allowed_slots(rules))
 
 

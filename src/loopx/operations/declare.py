@@ -8,7 +8,7 @@ start with `$ ` are examples. Parameters before the `*` are positional on the co
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from types import UnionType
 from typing import (
@@ -131,6 +131,10 @@ def checked_name(name: str, what: str) -> str:
             "bad_name", f"The {what} {name[:80]!r} must be 1 to 64 letters and digits, with '-', '_' or '.' between."
         )
     return name
+
+
+def checked_names(names: Iterable[str], what: str) -> tuple[str, ...]:
+    return tuple(sorted({checked_name(name, what) for name in names}))
 
 
 class Performer(Protocol):

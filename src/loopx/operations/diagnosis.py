@@ -72,24 +72,14 @@ def examine(tx: Tx) -> Diagnosis:
         if base_lane(lane) not in ("done", "cancelled", "gated"):
             for todo in queries.lane(tx.db, goal.goal_id, lane, 1):
                 if why := obstacle(tx, todo, agent):
-                    findings.append(
-                        Finding(why.reason + f" ({number - 1:,} more like it)" * (number > 1), why.next_command)
-                    )
+                    others = f" ({number - 1:,} more like it)" if number > 1 else ""
+                    findings.append(Finding(why.reason + others, why.next_command))
     findings = [finding._replace(command=on_goal(finding.command, goal.goal_id)) for finding in findings]
     way_out = findings[0].command if findings and verdict.next_command == "loopx diagnose" else verdict.next_command
-    idle = (
-        " No turn is live: start `loopx run`, or claim by hand."
-        if verdict.action and "claimed" not in goal.lanes
-        else ""
-    )
-    return Diagnosis(
-        goal.goal_id,
-        verdict.state,
-        bool(verdict.action),
-        verdict.reason + idle,
-        findings,
-        on_goal(way_out, goal.goal_id),
-    )
+    reason, runs = verdict.reason, bool(verdict.action)
+    if runs and "claimed" not in goal.lanes:
+        reason += " No turn is live: start `loopx run`, or claim by hand."
+    return Diagnosis(goal.goal_id, verdict.state, runs, reason, findings, on_goal(way_out, goal.goal_id))
 
 
 @procedure("diagnose", READ)
@@ -125,54 +115,38 @@ def ready_score(ctx: Context) -> ReadyScore:
     goal, has_host = fitness_facts(ctx)
     ctx, rules, total, unchecked = ctx.but(goal_id=goal.goal_id), goal.rules, unfinished(goal), goal.unchecked
     now, pending = examine(ctx), pending_commands(ctx)
-    configure = "loopx configure-goal --help"
-    capped = (
-        any(cap is not None for cap in (rules.max_turns, rules.max_tokens, rules.max_usd))
-        or allowed_slots(rules) < 1440
-    )
+    capped = (rules.max_turns, rules.max_tokens, rules.max_usd) != (None, None, None) or allowed_slots(rules) < 1440
     programs = [command.split()[0] for command in (*rules.checks, *rules.guards)]
     missing = [name for name in dict.fromkeys(programs) if name.replace("-", "").isalnum() and not _is_program(name)]
     stopped = not now.should_run and now.state != "waiting"
-    # Each is: whether it falls short, its points, what is wrong, and what to type.
-    criteria = (
-        (stopped, 20, f"It would not start: {now.reason}", now.next_command),
-        (
-            not rules.checks and (unchecked or not total) and not goal.uses,
-            31,
-            "No acceptance check proves that it is done: add --check CMD.",
-            configure,
-        ),
-        (
-            unchecked,
-            round(14 * unchecked / max(total, 1)),
-            f"No check proves {plural(unchecked, 'todo')}: add --check CMD.",
-            "loopx todo edit --help",
-        ),
-        (missing, 31, f"A check needs {', '.join(missing)}, which is not on the PATH.", "loopx goal show"),
-        (not capped, 10, "Only the default quota bounds its spend.", "loopx configure-goal --max-turns 50 --execute"),
-        (not rules.guards, 5, "No guard keeps working code working: add --guard CMD.", configure),
-        (not rules.protect, 5, "An agent could edit the tests that judge it: add --protect GLOB.", configure),
-        (pending, 5, f"{plural(len(pending), 'stored command')} would wait for your approval.", "loopx approve"),
-        (
-            goal.open_gates and not stopped,
-            4,
-            f"{plural(counts(goal)['gated'], 'todo')} wait at open gates.",
-            "loopx gate list",
-        ),
-        (
-            not has_host and len(installed_hosts()) != 1,
-            3,
-            "`run` will need --host, or a command after `--`.",
-            configure,
-        ),
-        (not in_git(ctx.site.root), 3, "Without git, an agent's changes cannot be undone.", "git init"),
-    )
-    short = [
-        (points, Finding(problem, on_goal(command, goal.goal_id)))
-        for fails, points, problem, command in criteria
-        if fails
-    ]
-    score = max(100 - sum(points for points, _ in short), 0)
-    return ReadyScore(
-        goal.goal_id, score, score >= 70 and not stopped and not pending, [finding for _, finding in short]
-    )
+    lost, fixes = [], []
+
+    def deduct(points: int, problem: str, command: str = "loopx configure-goal --help") -> None:
+        lost.append(points)
+        fixes.append(Finding(problem, on_goal(command, goal.goal_id)))
+
+    if stopped:
+        deduct(20, f"It would not start: {now.reason}", now.next_command)
+    if not rules.checks and (unchecked or not total) and not goal.uses:
+        deduct(31, "No acceptance check proves that it is done: add --check CMD.")
+    if unchecked:
+        points = round(14 * unchecked / max(total, 1))
+        deduct(points, f"No check proves {plural(unchecked, 'todo')}: add --check CMD.", "loopx todo edit --help")
+    if missing:
+        deduct(31, f"A check needs {', '.join(missing)}, which is not on the PATH.", "loopx goal show")
+    if not capped:
+        deduct(10, "Only the default quota bounds its spend.", "loopx configure-goal --max-turns 50 --execute")
+    if not rules.guards:
+        deduct(5, "No guard keeps working code working: add --guard CMD.")
+    if not rules.protect:
+        deduct(5, "An agent could edit the tests that judge it: add --protect GLOB.")
+    if pending:
+        deduct(5, f"{plural(len(pending), 'stored command')} would wait for your approval.", "loopx approve")
+    if goal.open_gates and not stopped:
+        deduct(4, f"{plural(counts(goal)['gated'], 'todo')} wait at open gates.", "loopx gate list")
+    if not has_host and len(installed_hosts()) != 1:
+        deduct(3, "`run` will need --host, or a command after `--`.")
+    if not in_git(ctx.site.root):
+        deduct(3, "Without git, an agent's changes cannot be undone.", "git init")
+    score = max(100 - sum(lost), 0)
+    return ReadyScore(goal.goal_id, score, score >= 70 and not stopped and not pending, fixes)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import apsw
@@ -76,7 +75,7 @@ def examine(tx: Tx) -> tuple[list[str], list[str], int]:
 
 def _examine_all(ctx: Context) -> tuple[list[str], list[str], int]:
     """The checks that the engine does by itself run meanwhile, on a connection and a core of their own."""
-    with closing(ctx.site.open()) as db, ThreadPoolExecutor(1) as pool:
+    with stores.without_retries(), closing(ctx.site.open()) as db, ThreadPoolExecutor(1) as pool:
         faults, tallies = pool.submit(db.faults), pool.submit(audit.wrong_tallies, db)
         try:
             damage, wrong, goals = examine(ctx)
@@ -113,7 +112,7 @@ def _install(ctx: Context) -> Iterator[Check]:
         yield Check("install", False, f"{detail} This SQLite can damage a store that is written at once.", upgrade)
     else:
         yield Check("install", True, detail)
-    missing = sorted({extra for module, extra in install.EXTRA_OF_MODULE.items() if not find_spec(module)})
+    missing = sorted(install.missing_extras())
     yield Check("extras", True, f"Not installed: {', '.join(missing)}." if missing else "All are installed.")
     yield Check("git", True, shutil.which("git") or "Not found; only worktrees and pull requests need it.")
     yield Check("hosts", True, ", ".join(installed_hosts()) or "None found; `loopx run -- COMMAND` needs none.")

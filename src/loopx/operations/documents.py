@@ -32,10 +32,8 @@ class Shelf(Generic[T]):
         batches = (names[at : at + 1000] for at in range(0, len(names), 1000))  # engines limit a query's parameters
         return self._typed(row for batch in batches for row in queries.named_documents(*self._place(tx), batch))
 
-    def items(
-        self, tx: Tx, prefix: str = "", limit: int = queries.ALL, reverse: bool = False, after: str = ""
-    ) -> dict[str, T]:
-        return self._typed(queries.documents(*self._place(tx), prefix, limit, reverse, after))
+    def items(self, tx: Tx, prefix: str = "", limit: int = queries.ALL, reverse: bool = False) -> dict[str, T]:
+        return self._typed(queries.documents(*self._place(tx), prefix, limit, reverse))
 
     def count(self, tx: Tx, prefix: str = "") -> int:
         return queries.count_documents(*self._place(tx), prefix)

@@ -36,7 +36,7 @@ class Ending(NamedTuple):
 def enrol(tx: Tx, agent_id: str, host: str, capabilities: tuple[str, ...]) -> None:
     old = queries.agent(tx.db, agent_id)
     if old is None:
-        AGENTS.insert(tx.db, [Agent(agent_id, host, capabilities=capabilities)], " ON CONFLICT DO NOTHING")
+        queries.add_agents(tx.db, [Agent(agent_id, host, capabilities=capabilities)])
     else:
         AGENTS.update(tx.db, old, old._replace(capabilities=capabilities))
 

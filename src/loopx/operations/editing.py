@@ -8,13 +8,12 @@ from loopx.kernel.records import Entry, Todo
 from loopx.kernel.scope import narrows, normalize
 from loopx.kernel.text import line
 from loopx.operations import graph, holds, leases
-from loopx.operations.declare import AGENT, Command, operation
+from loopx.operations.declare import AGENT, Command, checked_names, operation
 from loopx.operations.documents import note_commands
 from loopx.operations.todos import (
     Priority,
     TodoChange,
     checked_check,
-    checked_names,
     dependency,
     split_priority,
     start_time,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from loopx.operations.declare import READ, step
 from loopx.operations.transaction import Tx
-from loopx.store import ledger, queries
+from loopx.store import queries, reports
 
 _RECENT = 1000
 
@@ -40,7 +40,7 @@ def logged_turns(
         turns, live = [], []
         for goal in goals:
             since = max(cursors.get(goal.goal_id, 0), added)  # no turn comes before its todo
-            turns += ledger.runner_turns_after(tx.db, goal.goal_id, since, _RECENT, agent_id, todo_id, worker)
+            turns += reports.runner_turns_after(tx.db, goal.goal_id, since, _RECENT, agent_id, todo_id, worker)
             live += [turn.turn_id for turn in queries.unsettled_turns(tx.db, goal.goal_id) if turn.state == "live"]
         turns.sort(key=lambda turn: turn.started_at)
         if not cursors:

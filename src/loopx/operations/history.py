@@ -40,10 +40,8 @@ class History(NamedTuple):
         if not (turn := self.turn):
             older = [f"(older: add --before {self.older_before})"] if self.older_before else []
             return "\n".join([*older, *map(str, reversed(self.events))])
-        tokens, usd = (
-            "unknown" if turn.tokens is None else f"{turn.tokens:,}",
-            "unknown" if turn.usd is None else f"{turn.usd:.4f}",
-        )
+        tokens = "unknown" if turn.tokens is None else f"{turn.tokens:,}"
+        usd = "unknown" if turn.usd is None else f"{turn.usd:.4f}"
         rows = [f"# {turn.turn_id}", "", f"- Todo: {turn.todo_id} {escaped(turn.todo_text)}"]
         rows += [f"- Agent: {turn.agent_id}" + (f" on {turn.host}" if turn.host else "") + f", to {turn.action}"]
         rows += [f"- Started {turn.started_at}, for {span(turn.seconds * 1000)}"]

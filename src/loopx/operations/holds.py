@@ -184,9 +184,8 @@ def settle_gate(tx: Tx, gate: Gate, answer: str, reason: str | None) -> Gate:
             if earlier.gate_id in (gate.subject or ""):
                 withdraw(tx, earlier, f"{gate.gate_id} replaces it")
     if gate.kind in ("acceptance", "breach"):
-        catalog.load("operations.verification" if gate.kind == "acceptance" else "operations.breaches").on_answer(
-            tx, gate
-        )
+        asker = catalog.load("operations.verification" if gate.kind == "acceptance" else "operations.breaches")
+        asker.on_answer(tx, gate)
     elif ":" in gate.kind:
         catalog.capability(gate.kind.partition(":")[0]).on_answer(tx, gate)
     tx.emit("on_decision", gate)

@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +14,7 @@ from loopx.kernel.text import clip, inert, line
 from loopx.kernel.times import parse_duration
 from loopx.operations import connect, stores
 from loopx.operations.context import Context
-from loopx.operations.declare import AGENT, MAX_TEXT_BYTES, Verbatim, checked_name, procedure
+from loopx.operations.declare import AGENT, MAX_TEXT_BYTES, Verbatim, checked_name, checked_names, procedure
 from loopx.operations.gates import MAX_OPTION_BYTES, MAX_OPTIONS
 from loopx.operations.merging import Imported, Load, merge
 from loopx.operations.refresh import refresh
@@ -174,8 +174,8 @@ def _clean(backlog: Backlog, stage: Stage) -> None:
             details=text(name, item.details),
             acceptance=text(name, item.acceptance),
             scope=item.scope and tuple(map(normalize, item.scope)),
-            capabilities=item.capabilities and _names(item.capabilities, "capability"),
-            excluded_agents=item.excluded_agents and _names(item.excluded_agents, "agent id"),
+            capabilities=item.capabilities and checked_names(item.capabilities, "capability"),
+            excluded_agents=item.excluded_agents and checked_names(item.excluded_agents, "agent id"),
         )
 
     for index, item in enumerate(backlog.items):
@@ -197,12 +197,8 @@ def _clean(backlog: Backlog, stage: Stage) -> None:
         objective=text("objective", goal.objective),
         goal_id=goal.goal_id and checked_name(goal.goal_id, "goal id"),
         scope=tuple(map(normalize, goal.scope)),
-        agents=_names(goal.agents, "agent id"),
+        agents=checked_names(goal.agents, "agent id"),
     )
-
-
-def _names(names: Iterable[str], what: str) -> tuple[str, ...]:
-    return tuple(sorted({checked_name(name, what) for name in names}))
 
 
 @contextmanager

@@ -31,9 +31,11 @@ class Indexed(Shelf[T]):
 
     def update(self, tx: Tx, stored: Mapping[str, T], records: Mapping[str, T]) -> None:
         """Write the records that differ from `stored`, which must have each of them that is on the shelf."""
-        changed, added = {name: record for name, record in records.items() if record != stored.get(name)}, []
+        changed = {name: record for name, record in records.items() if record != stored.get(name)}
+        added = []
         for name, record in changed.items():
-            old, new = self.keys(stored[name]) if name in stored else set(), self.keys(record)
+            old = self.keys(stored[name]) if name in stored else set()
+            new = self.keys(record)
             added += [(found_under, name) for found_under in new - old]
             for gone in old - new:
                 self.index.drop(tx, gone)

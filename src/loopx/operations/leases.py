@@ -43,6 +43,12 @@ def own_turn(tx: Tx, todo_id: str | None = None) -> Turn:
     return turn
 
 
+def parent_turn(tx: Tx) -> Turn | None:
+    """The turn from whose todo the caller's new todos derive. The owner has none unless they name it."""
+    turn = tx.own_turn
+    return turn if turn and turn.ended_at is None and (tx.caller.turn_id or not tx.is_owner) else None
+
+
 def held_by(turn: Turn) -> Refused:
     reason = f"{turn.todo_id} is held by {turn.agent_id}."
     return Refused("todo_held", reason, f"loopx todo show --todo-id {turn.todo_id}", holder=turn.agent_id)

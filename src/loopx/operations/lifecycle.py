@@ -54,8 +54,6 @@ class GoalView(NamedTuple):
             "started": f"{self.created_at} by {self.author}",
             "branch": self.branch,
             "shares caps of": self.shares_caps_of,
-        }
-        facts |= {
             "todos": ", ".join(f"{n} {lane}" for lane, n in self.lanes.items() if n),
             "preflight error": self.preflight_error,
         }

@@ -10,7 +10,7 @@ from loopx.kernel.quota import allowed_slots
 from loopx.kernel.records import CLOSED, Agent, Rules, Todo
 from loopx.kernel.text import line, plural
 from loopx.kernel.times import parse_duration, span
-from loopx.operations import graph, holds
+from loopx.operations import graph, holds, leases
 from loopx.operations.aftermath import hold_if_all_talk
 from loopx.operations.approval import ask_approval
 from loopx.operations.declare import AGENT, step
@@ -23,7 +23,6 @@ from loopx.providers.backlogs.records import Backlog, Finding, Gate, Goal, Item,
 from loopx.providers.backlogs.tidy import tidy
 from loopx.providers.trees import text_digest
 from loopx.store import imports, queries
-from loopx.store.tables import AGENTS
 
 
 class Load(NamedTuple):
@@ -148,7 +147,7 @@ def _enter_goal(tx: Tx, load: Load, backlog: Backlog) -> None:
     else:
         if source.goal_id and goal.rules != rules:
             backlog.note("differs", goal.goal_id, "has other rules or another quota here", "kept those")
-    AGENTS.insert(tx.db, map(Agent, source.agents), " ON CONFLICT DO NOTHING")
+    queries.add_agents(tx.db, map(Agent, source.agents))
 
 
 def _ledger(tx: Tx, load: Load, titles: dict[str, int]) -> tuple[str, Ledger]:
@@ -188,8 +187,7 @@ class _Merge:
     def __init__(self, tx: Tx, load: Load, backlog: Backlog) -> None:
         self.tx, self.load, self.backlog = tx, load, backlog
         self.origin, self.ledger = _ledger(tx, load, _checksums(backlog))
-        turn = tx.own_turn
-        self.turn = turn if turn and turn.ended_at is None and (tx.caller.turn_id or not tx.is_owner) else None
+        self.turn = leases.parent_turn(tx)
         self.ids: dict[str, str] = {}
         self.statuses: dict[str, str] = {}
         self.aliases: dict[str, str] = {}

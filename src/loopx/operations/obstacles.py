@@ -82,9 +82,7 @@ def first_obstacle(tx: Tx, agent: Agent, takes: Takes) -> tuple[str, str] | None
     """The most telling reason why the agent has no todo: a cause, not one of its consequences."""
     goal = tx.goal
     order = ("claimed", "landing", "ready", "scheduled", "watching", "deferred", "stuck", "gated", "waiting")
-    for lane in sorted(
-        (name for name in goal.lanes if base_lane(name) in order), key=lambda n: order.index(base_lane(n))
-    ):
+    for lane in [name for base in order for name in goal.lanes if base_lane(name) == base]:
         for todo in queries.lane(tx.db, goal.goal_id, lane, 1):
             if refusal := obstacle(tx, todo, agent, takes):
                 # Releasing a live turn is a last resort, not the next step.
@@ -102,11 +100,9 @@ def wakes_at(tx: Tx) -> int | None:
 
 
 def landable(tx: Tx) -> list[Todo]:
-    goal = tx.goal
-    waiting = queries.lane(tx.db, goal.goal_id, "landing", 50) if "landing" in goal.lanes else []
-    allowed = [
-        t
-        for t in waiting
-        if t.purpose in ("plan", "repair") or (not t.waits and (t.safe_fallback or not all_gated(tx)))
-    ]
-    return allowed if goal.status == "active" else []
+    def may_land(todo: Todo) -> bool:
+        return todo.purpose in ("plan", "repair") or (not todo.waits and (todo.safe_fallback or not all_gated(tx)))
+
+    if tx.goal.status != "active" or "landing" not in tx.goal.lanes:
+        return []
+    return list(filter(may_land, queries.lane(tx.db, tx.goal.goal_id, "landing", 50)))

@@ -14,7 +14,7 @@ from loopx.operations.readiness import all_gated
 from loopx.operations.status import GoalStatus, goal_status, project_status
 from loopx.operations.transaction import Tx
 from loopx.operations.views import EntryView, GateView, TodoRow, TurnView, entry_view, gate_view, todo_row, turn_view
-from loopx.store import paging, queries, reports
+from loopx.store import queries, reports
 
 MAX_GOALS, MAX_GATES, MAX_NODES, MAX_TURNS, MAX_EVENTS = 40, 10, 60, 200, 40
 _IDLE_AFTER = 120_000
@@ -85,13 +85,10 @@ def _summary(tx: Tx, status: GoalStatus) -> Summary:
     goal = tx.use(status.goal_id)
     gates = queries.gates(tx.db, goal.goal_id, "open", MAX_GATES) if goal.open_gates else []
     gates = gates or [gate for item in status.gates if (gate := queries.gate(tx.db, item.id))]
-    views = [gate_view(tx, gate) for gate in gates]
-    questions = [
-        Question(
-            view, [(todo.todo_id, line(todo.text, 80)) for i in view.blocks[:4] if (todo := queries.todo(tx.db, i))]
-        )
-        for view in views
-    ]
+    questions = []
+    for view in [gate_view(tx, gate) for gate in gates]:
+        held = filter(None, (queries.todo(tx.db, todo_id) for todo_id in view.blocks[:4]))
+        questions.append(Question(view, [(todo.todo_id, line(todo.text, 80)) for todo in held]))
     return Summary(status, questions, _stall(status, goal, tx.now), goal, tx.now)
 
 
@@ -115,9 +112,9 @@ def _card(tx: Tx, todo: Todo) -> Card:
 
 def _lane(tx: Tx, lane: str, limit: int, offset: int = 0) -> list[Todo]:
     if lane == "done":
-        return paging.latest_done(tx.db, tx.goal.goal_id, limit, offset)
+        return queries.done(tx.db, tx.goal.goal_id, limit, offset)
     names = [name for name in tx.goal.lanes if base_lane(name) == lane]
-    return paging.in_lanes(tx.db, tx.goal.goal_id, names, limit, offset) if names else []
+    return reports.in_lanes(tx.db, tx.goal.goal_id, names, limit, offset) if names else []
 
 
 @step(READ)

@@ -14,7 +14,7 @@ from loopx.operations.readiness import branch_to_merge
 from loopx.operations.staleness import current_fingerprints
 from loopx.operations.status import GoalStatus, goal_status
 from loopx.operations.transaction import Tx
-from loopx.operations.views import GateView, gate_view, proof_label
+from loopx.operations.views import GateView, gate_view, proof_label, view_of
 from loopx.store import queries, reports
 
 _SHOWN_DONE, _SHOWN_GATES, _SHOWN_LEFT = 40, 15, 10
@@ -74,9 +74,8 @@ class Packet(NamedTuple):
         status = self.status
         rows = [f"# Review: {escaped(line(self.objective, 300))}", ""]
         rows += [f"Goal {self.goal_id} is **{status.state}** at {self.written_at}. {escaped(status.reason)}"]
-        rows += (
-            [f"The work is on the branch {code(self.branch or '')}; `loopx land` merges it."] if self.to_merge else []
-        )
+        if self.to_merge:
+            rows += [f"The work is on the branch {code(self.branch or '')}; `loopx land` merges it."]
         rows += ["", f"## Open questions ({status.open_gates})"]
         for gate in self.gates:
             rows += ["", f"**{escaped(gate.question)}**"]
@@ -89,9 +88,8 @@ class Packet(NamedTuple):
         rows += [""] + [f"- Acceptance {code(check.command)}: {check.result}" for check in self.acceptance]
         for todo in self.done:
             proof = code(line(todo.check, 120)) if todo.check and todo.grade == "verified" else escaped(todo.evidence)
-            rows += [
-                f"- {escaped(todo.text)}: **{proof_label(todo.grade, todo.stale)}**" + (f", {proof}" if proof else "")
-            ]
+            row = f"- {escaped(todo.text)}: **{proof_label(todo.grade, todo.stale)}**"
+            rows += [f"{row}, {proof}" if proof else row]
         rows += _more(self.done_total - len(self.done), "todo list --status done")
         rows += ["", "## Spend", "", f"{status.spend}. Agents worked for {span(status.spend.minutes * 60_000)}."]
         rows += ["", "## Handoff for the next agent", ""]
@@ -110,15 +108,7 @@ def _more(count: int, lister: str) -> list[str]:
 
 def _done_todo(tx: Tx, todo: Todo) -> DoneTodo:
     said = [e.text for e in queries.entries(tx.db, todo.todo_id, 10) if e.grade in ("observed", "reported")]
-    return DoneTodo(
-        todo.todo_id,
-        line(todo.text, 160),
-        todo.grade,
-        todo.stale,
-        todo.check,
-        line("; ".join(said[:2]), 240),
-        todo.turns,
-    )
+    return view_of(DoneTodo, todo, text=line(todo.text, 160), evidence=line("; ".join(said[:2]), 240))
 
 
 @step(READ)
@@ -140,7 +130,7 @@ def gather_packet(tx: Tx) -> tuple[Packet, list[tuple[str, Words, str]]]:
         for lane in lanes
         for i, text in queries.headlines(tx.db, goal.goal_id, lane, 4)
     ]
-    handoff = queries.entry(tx.db, goal.goal_id, goal.handoff_seq) if goal.handoff_seq else None
+    handoff = queries.last_handoff(tx.db, goal)
     gates = queries.gates(tx.db, goal.goal_id, "open", _SHOWN_GATES) + queries.gates(tx.db, goal.goal_id, "rejected", 3)
     done_total, verified = reports.count_done(tx.db, goal.goal_id)
     packet = Packet(

@@ -73,12 +73,10 @@ class Decision(Record):
         todo, hint = self.selected_todo, self.scheduler_hint
         if self.turn_id:
             held = f"Claimed {self.todo_id} as {self.turn_id}, until {self.lease_expires_at}."
-            return (
-                f"{held}\n\n{self.brief}" if self.brief else f"{held}\n{todo and todo.text}\nNext: {self.next_command}"
-            )
-        rows = [
-            f"{self.decision}: {self.state}{f' ({self.effective_action})' if self.should_run else ''}. {self.reason}"
-        ]
+            task = f"\n{self.brief}" if self.brief else f"{todo and todo.text}\nNext: {self.next_command}"
+            return f"{held}\n{task}"
+        action = f" ({self.effective_action})" if self.should_run else ""
+        rows = [f"{self.decision}: {self.state}{action}. {self.reason}"]
         rows += [f"Todo: {todo.todo_id} [{todo.priority}] {line(todo.text, 160)}"] if todo else []
         rows += [f"Gate: {g.gate_id} {line(g.question)}" for g in self.gates if g.gate_id not in self.reason]
         rows += [f"({self.gates_omitted} more: loopx gate list)"] if self.gates_omitted else []

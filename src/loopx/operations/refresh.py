@@ -13,7 +13,7 @@ from loopx.operations.context import Context
 from loopx.operations.declare import AGENT, READ, procedure, step
 from loopx.operations.staleness import Proof, refresh_marks
 from loopx.operations.transaction import Tx
-from loopx.providers.files import write_if_changed
+from loopx.providers.files import json_or_empty, write_if_changed
 from loopx.store import queries
 
 REGISTRY_FORMAT = "loopx-kernel"
@@ -72,11 +72,12 @@ def label_turn(tx: Tx, labels: dict[str, str]) -> None:
 @step(READ)
 def needed_trees(tx: Tx) -> list[str]:
     """The snapshots that recent and unsettled turns started from."""
-    turns = [
-        t for g in tx.goals() for t in (*queries.unsettled_turns(tx.db, g.goal_id), *queries.turns(tx.db, g.goal_id, 8))
-    ]
-    seen = [body[0] for goal in tx.goals() for _, body in queries.documents(tx.db, goal.goal_id, "seen")]
-    return [turn.base_tree for turn in turns if turn.base_tree] + seen
+    needed = []
+    for goal_id, _ in tx.goal_states():
+        turns = queries.unsettled_turns(tx.db, goal_id) + queries.turns(tx.db, goal_id, 8)
+        needed += [turn.base_tree for turn in turns if turn.base_tree]
+        needed += [body[0] for _, body in queries.documents(tx.db, goal_id, "seen")]
+    return needed
 
 
 @procedure("refresh-state", AGENT)
@@ -116,17 +117,10 @@ def project(store_dir: str, name: str, text: str) -> None:
 
 def read_registry(store_dir: str) -> dict[str, object]:
     """Empty if it is missing or unreadable: it is only a projection."""
-    try:
-        with open(store_dir + "/registry.json", "rb") as file:
-            return dict(json.load(file))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
-def write_registry(store_dir: str, **changes: object) -> None:
-    registry: dict[str, object] = {"format": REGISTRY_FORMAT, "engine": "sqlite", "goals": []}
-    project(store_dir, "registry.json", json.dumps(registry | read_registry(store_dir) | changes, indent=2) + "\n")
+    return json_or_empty(store_dir + "/registry.json")
 
 
 def register_goals(store_dir: str, goals: list[tuple[str, str]]) -> None:
-    write_registry(store_dir, goals=[{"id": goal_id, "status": status} for goal_id, status in goals])
+    registry: dict[str, object] = {"format": REGISTRY_FORMAT, "engine": "sqlite", "goals": []}
+    registry |= read_registry(store_dir) | {"goals": [{"id": goal_id, "status": status} for goal_id, status in goals]}
+    project(store_dir, "registry.json", json.dumps(registry, indent=2) + "\n")

@@ -198,9 +198,8 @@ class LongPoll:
                 self._overdue_at = time.monotonic() + POLL_SECONDS + REPLY_SECONDS
             try:
                 # The first poll is answered at once, with the cursor that later ones start from.
-                while self._cursor and not self._line.answered(
-                    max(min(deadline, self._overdue_at) - time.monotonic(), 0)
-                ):
+                until = min(deadline, self._overdue_at)
+                while self._cursor and not self._line.answered(max(until - time.monotonic(), 0)):
                     if time.monotonic() >= self._overdue_at:
                         raise TimeoutError("timed out")
                     if time.monotonic() >= deadline:

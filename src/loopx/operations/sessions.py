@@ -102,7 +102,7 @@ def recollection(tx: Tx) -> str | None:
     head = f"This session works on the LoopX goal {goal.goal_id}."
     if decision.should_run and (turn := _held(tx)):
         return f"{head} Your turn's brief:\n\n{brief_for(tx, tx.todo(turn.todo_id), turn)}"
-    handoff = queries.entry(tx.db, goal.goal_id, goal.handoff_seq) if goal.handoff_seq else None
+    handoff = queries.last_handoff(tx.db, goal)
     rows = [head, f"Objective: {clip(goal.objective, 1500)}"]
     rows += [f"Acceptance checks: {clip('; '.join(goal.rules.checks), 500)}"] if goal.rules.checks else []
     rows += [f"Last handoff: {clip(handoff.text, 1000)}"] if handoff else []

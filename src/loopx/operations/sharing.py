@@ -49,19 +49,8 @@ def quota_plan(tx: Tx, *, limit: int = 50) -> QuotaPlan:
         rules = tx.use(goal.goal_id).rules
         facts = gather(tx, asker(tx))
         verdict = decide(facts)
-        runs = verdict.action is not None
-        goals.append(
-            PlannedGoal(
-                goal.goal_id,
-                verdict.state,
-                runs,
-                rules.compute,
-                0,
-                allowed_slots(rules),
-                facts.spent_slots,
-                verdict.reason,
-            )
-        )
+        runs, slots = verdict.action is not None, (allowed_slots(rules), facts.spent_slots)
+        goals.append(PlannedGoal(goal.goal_id, verdict.state, runs, rules.compute, 0, *slots, verdict.reason))
     competing = sum(goal.compute for goal in goals if goal.should_run)
     goals = [goal._replace(share=round(goal.compute / competing, 4)) if goal.should_run else goal for goal in goals]
     goals.sort(key=lambda goal: (_ORDER.index(goal.state), -goal.compute, goal.spent_slots))

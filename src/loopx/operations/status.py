@@ -3,7 +3,7 @@
 from loopx.kernel.decision import State, decide
 from loopx.kernel.lanes import counts, unfinished
 from loopx.kernel.quota import allowed_slots
-from loopx.kernel.records import Goal
+from loopx.kernel.records import Gate, Goal, Todo
 from loopx.kernel.text import clip, line, plural
 from loopx.kernel.times import span
 from loopx.kernel.tuples import Record
@@ -38,26 +38,16 @@ class Spend(Record):
     turns_with_unknown_cost: int
 
     def __str__(self) -> str:
-        def part(used: str | None, cap: str | None, noun: str, unknown: int) -> str:
-            text = f"{used or 'unknown'}{f' of {cap}' if cap else ''} {noun}"
-            return text + (f" (unknown for {plural(unknown, 'turn')})" if unknown and used else "")
+        def part(used: float | None, cap: float | None, form: str, noun: str, unknown: int = 0) -> str:
+            text = "unknown" if used is None else format(used, form)
+            text += f" {noun}" if cap is None else f" of {cap:{form}} {noun}"
+            return text + (f" (unknown for {plural(unknown, 'turn')})" if unknown and used is not None else "")
 
-        def shown(value: float | None, form: str) -> str | None:
-            return None if value is None else format(value, form)
-
-        return ", ".join(
-            [
-                f"{max(self.allowed_slots - self.spent_slots, 0):,} of {self.allowed_slots:,} slots left; used "
-                + part(
-                    shown(self.turns, ","),
-                    shown(self.max_turns, ","),
-                    "turn" + "s" * ((self.max_turns or self.turns) != 1),
-                    0,
-                ),
-                part(shown(self.tokens, ","), shown(self.max_tokens, ","), "tokens", self.turns_with_unknown_tokens),
-                part(shown(self.usd, ",.2f"), shown(self.max_usd, ",.2f"), "dollars", self.turns_with_unknown_cost),
-            ]
-        )
+        slots = f"{max(self.allowed_slots - self.spent_slots, 0):,} of {self.allowed_slots:,} slots"
+        turns = part(self.turns, self.max_turns, ",", "turn" if (self.max_turns or self.turns) == 1 else "turns")
+        tokens = part(self.tokens, self.max_tokens, ",", "tokens", self.turns_with_unknown_tokens)
+        usd = part(self.usd, self.max_usd, ",.2f", "dollars", self.turns_with_unknown_cost)
+        return f"{slots} left; used {turns}, {tokens}, {usd}"
 
 
 def spend_of(goal: Goal, spent_slots: int) -> Spend:
@@ -87,9 +77,7 @@ class GoalStatus(Record):
 
     def __str__(self) -> str:
         def section(title: str, items: list[Item], total: int, lister: str) -> list[str]:
-            rows = [
-                f"  {item.id}  {line(item.text, 110)}" + (f"  ({item.note})" if item.note else "") for item in items
-            ]
+            rows = [f"  {i.id}  {line(i.text, 110)}" + (f"  ({i.note})" if i.note else "") for i in items]
             rows += [f"  and {total - len(items):,} more: loopx {lister}"] if total > len(items) else []
             return [f"{title}:", *rows] if rows else [f"{title}: nothing"]
 
@@ -98,9 +86,8 @@ class GoalStatus(Record):
         rows += section("Needs you", self.gates + self.reminders, self.open_gates + lanes["user"], "gate list")
         rows += section("Running", self.running, lanes["claimed"], "todo list --status claimed")
         rows += section("Up next", self.next, lanes["ready"], "todo list --ready")
-        rows += (
-            section("Watching", self.watching, lanes["watching"], "todo list --lane watching") if self.watching else []
-        )
+        if self.watching:
+            rows += section("Watching", self.watching, lanes["watching"], "todo list --lane watching")
         todos = ", ".join(f"{number:,} {lane}" for lane, number in lanes.items() if number) or "none yet"
         return "\n".join([*rows, "", f"Todos: {todos}", f"Spend: {self.spend}", f"Next: {self.next_command}"])
 
@@ -123,6 +110,13 @@ def goal_status(tx: Tx, project: str = "", listed: bool = True) -> GoalStatus:
     goal, verdict = facts.goal, decide(facts)
     lanes = goal.lanes if listed else {}
 
+    def item(todo: Todo, note: str) -> Item:
+        return Item(todo.todo_id, clip(todo.text, 160), note)
+
+    def gate_item(gate: Gate) -> Item:
+        note = gate.status if gate.status != "open" else "deferred" if gate.answer else ""
+        return Item(gate.gate_id, clip(gate.question, 200), note)
+
     def lane(name: str) -> list[Item]:
         rows = queries.headlines(tx.db, goal.goal_id, name, _SHOWN) if name in lanes else []
         return [Item(todo_id, clip(text, 160), "reminder" * (name == "user")) for todo_id, text in rows]
@@ -132,9 +126,7 @@ def goal_status(tx: Tx, project: str = "", listed: bool = True) -> GoalStatus:
     ready = [t for name in lanes if name.startswith("ready") for t in queries.lane(tx.db, goal.goal_id, name, _SHOWN)]
     ready.sort(key=lambda todo: (todo.todo_id != goal.first_id, todo.priority, todo.seq))
     following = verdict.next_command
-    reviews = (
-        [] if live else [Item(t.todo_id, clip(t.text, 160), "awaits review") for t in ready if t.submitter][:_SHOWN]
-    )
+    reviews = [] if live else [item(todo, "awaits review") for todo in ready if todo.submitter][:_SHOWN]
     if reviews and verdict.action and len(reviews) == len(ready):
         following = f"loopx todo show --todo-id {reviews[0].id}"
     elif verdict.action and tx.is_owner and not facts.held and (goal.rules.host or goal.branch):
@@ -147,22 +139,11 @@ def goal_status(tx: Tx, project: str = "", listed: bool = True) -> GoalStatus:
         clip(goal.objective, 400),
         verdict.state,
         verdict.reason,
-        [
-            Item(g.gate_id, clip(g.question, 200), g.status if g.status != "open" else "deferred" * bool(g.answer))
-            for g in gates
-        ],
+        list(map(gate_item, gates)),
         goal.open_gates,
         lane("user") + reviews,
-        [
-            Item(
-                t.todo_id, clip(tx.todo(t.todo_id).text, 160), f"{t.agent_id}, {span(max(tx.now - t.started_at, 1000))}"
-            )
-            for t in live[:_SHOWN]
-        ],
-        [
-            Item(t.todo_id, clip(t.text, 160), "awaits review" if t.submitter else f"P{t.priority}")
-            for t in ready[:_SHOWN]
-        ],
+        [item(tx.todo(t.todo_id), f"{t.agent_id}, {span(max(tx.now - t.started_at, 1000))}") for t in live[:_SHOWN]],
+        [item(todo, "awaits review" if todo.submitter else f"P{todo.priority}") for todo in ready[:_SHOWN]],
         lane("watching"),
         counts(goal),
         spend_of(goal, facts.spent_slots),

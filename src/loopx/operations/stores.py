@@ -1,5 +1,6 @@
 """Creates, finds and upgrades a project's store, and says what to do when it is gone."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -189,8 +190,6 @@ def _drop_orphan_log(store_dir: str) -> None:
 
 def register(root: str, link: Link) -> None:
     """Record how the project is connected: inside it, and with the secret outside."""
-    import json
-
     from loopx.operations import upkeep
 
     store_dir = make_store_dir(root)

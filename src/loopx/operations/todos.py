@@ -10,7 +10,7 @@ from loopx.kernel.text import line
 from loopx.kernel.times import iso_or_none, parse_duration, parse_instant
 from loopx.operations import graph, holds, leases
 from loopx.operations.aftermath import hold_if_all_talk
-from loopx.operations.declare import AGENT, Command, Duration, checked_name, operation
+from loopx.operations.declare import AGENT, Command, Duration, checked_names, operation
 from loopx.operations.transaction import Tx
 from loopx.store import queries
 
@@ -50,10 +50,6 @@ def checked_check(command: str | None) -> str | None:
     if command is not None and not command.strip():
         raise BadInput("bad_value", "An empty --check would always pass.")
     return command
-
-
-def checked_names(names: Sequence[str], what: str) -> tuple[str, ...]:
-    return tuple(sorted({checked_name(name, what) for name in names}))
 
 
 def start_time(tx: Tx, when: str | None) -> int | None:
@@ -121,7 +117,7 @@ def add(
         every = None if cadence is None else parse_duration(cadence, "cadence")
         watch = new_watch(checked_check(probe), probe_file, every, cron, until)
         task_class, due_at = "monitor", due_at or first_poll(watch, tx.now)
-    turn = tx.own_turn
+    turn = leases.parent_turn(tx)
     todo = Todo(
         tx.new_id("todo"),
         tx.goal.goal_id,
@@ -139,7 +135,7 @@ def add(
         safe_fallback=safe_fallback,
         watch=watch,
         due_at=due_at,
-        parent_id=turn.todo_id if turn and turn.ended_at is None and (tx.caller.turn_id or not tx.is_owner) else None,
+        parent_id=turn and turn.todo_id,
     )
     dependencies = dict.fromkeys(dependency(tx, name).todo_id for name in after)
     graph.insert(tx, [todo], [(todo.todo_id, name) for name in dependencies])

@@ -118,7 +118,7 @@ class Tx:
         given = {"turn": self.caller.turn_id} | self._args
         for noun, name in (("todo", "todo_id"), ("gate", "gate_id"), ("turn", "turn"), ("turn", "turn_id")):
             if isinstance(value := given.get(name), str):
-                return self._resolve(noun, value)[1]
+                return self.resolve(noun, value)[1]
         goals = self.goal_states()
         if not goals:
             raise NotFound("no_goal", "This project has no goal yet.", "loopx start-goal --guided")
@@ -132,7 +132,7 @@ class Tx:
         names = line(", ".join(fitting or [goal_id for goal_id, _ in goals]), 200)
         raise Refused("ambiguous_goal", f"Several goals fit ({names}); name one with --goal-id.", "loopx goal list")
 
-    def _resolve(self, noun: str, given: str) -> tuple[str, str]:
+    def resolve(self, noun: str, given: str) -> tuple[str, str]:
         """The id that starts with `given`, and its goal."""
         found = queries.ids_starting(self.db, noun, given if given.startswith(noun) else f"{noun}_{given}")
         if len(found) != 1 or len(given.removeprefix(noun + "_")) < 4 or not self.may_see(found[0][1]):
@@ -143,7 +143,7 @@ class Tx:
 
     def _named(self, noun: str, given: str, fetch: Callable[[Connection, str], Any]) -> Any:
         goal_id = self.goal.goal_id
-        record = fetch(self.db, given) or fetch(self.db, self._resolve(noun, given)[0])
+        record = fetch(self.db, given) or fetch(self.db, self.resolve(noun, given)[0])
         if record.goal_id != goal_id:
             raise NotFound(f"unknown_{noun}", f"The {noun} {given} belongs to another goal.", "loopx goal list")
         return record
@@ -167,7 +167,7 @@ class Tx:
         if goal_id not in self._turns:
             turn = self._fetch_turn(goal_id)
             if caller.turn_id and not turn:
-                turn = queries.turn(self.db, self._resolve("turn", caller.turn_id)[0])
+                turn = queries.turn(self.db, self.resolve("turn", caller.turn_id)[0])
             if turn and turn.goal_id != goal_id:
                 turn = queries.last_turn(self.db, goal_id, turn.agent_id)
             self._turns[goal_id] = turn

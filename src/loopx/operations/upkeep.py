@@ -68,9 +68,8 @@ def start(site: Site) -> None:
             postpone(site.root)
             detached = 'cd /; "$0" -m loopx.operations.upkeep "$1" </dev/null >/dev/null 2>&1 &'
             env = child_env(LOOPX_DATABASE_URL=os.environ.get("LOOPX_DATABASE_URL", ""))
-            os.waitpid(
-                os.posix_spawn("/bin/sh", ["sh", "-c", detached, sys.executable, site.root], env, setsid=True), 0
-            )
+            shell = os.posix_spawn("/bin/sh", ["sh", "-c", detached, sys.executable, site.root], env, setsid=True)
+            os.waitpid(shell, 0)
 
 
 def _newest_first(paths: Iterable[Path]) -> list[Path]:

@@ -1,6 +1,6 @@
 """Records as users see them."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from loopx.kernel.lanes import base_lane
 from loopx.kernel.records import Entry, Gate, Grade, Status, Todo, Turn, Words
@@ -8,6 +8,13 @@ from loopx.kernel.text import clip, line, tail
 from loopx.kernel.times import iso, iso_or_none
 from loopx.operations.transaction import Tx
 from loopx.store import queries
+
+V = TypeVar("V")
+
+
+def view_of(kind: type[V], record: object, **others: object) -> V:
+    """Each field of `kind` is the record's field of that name, unless it is among `others`."""
+    return kind(*[others[name] if name in others else getattr(record, name) for name in kind.__annotations__])
 
 
 class TodoRow(NamedTuple):
@@ -60,9 +67,8 @@ class GateView(NamedTuple):
     def __str__(self) -> str:
         rows = [f"{self.gate_id} ({self.status}, from {self.author}): {self.question}"]
         rows += ["  " + self.details.strip().replace("\n", "\n  ")] if self.details else []
-        rows += [f"  Holds: {'everything' if self.blocks_all else ', '.join(self.blocks)}"] * bool(
-            self.blocks or self.blocks_all
-        )
+        held = "everything" if self.blocks_all else ", ".join(self.blocks)
+        rows += [f"  Holds: {held}"] if held else []
         rows += [f"  In full: loopx gate show {self.gate_id}"] if self.clipped else []
         rows += [f"  Recommended: {self.recommendation}"] if self.recommendation else []
         rows += [f"  Answer: {self.answer}" + (f" ({self.reason})" if self.reason else "")] if self.answer else []
@@ -81,22 +87,15 @@ class GateView(NamedTuple):
 
 
 def gate_view(tx: Tx, gate: Gate, size: int = 1 << 20) -> GateView:
-    return GateView(
-        gate.gate_id,
-        gate.goal_id,
-        clip(gate.question, size),
-        gate.status,
-        gate.kind,
-        (tail if gate.kind == "parked" else clip)(gate.details, size),
-        gate.options,
-        gate.recommendation,
-        gate.everything,
-        queries.held_ids(tx.db, gate.gate_id, 10),
-        gate.author,
-        iso(gate.opened_at),
-        gate.answer,
-        gate.reason,
-        max(len(gate.question.encode()), len(gate.details.encode())) > size,
+    return view_of(
+        GateView,
+        gate,
+        question=clip(gate.question, size),
+        details=(tail if gate.kind == "parked" else clip)(gate.details, size),
+        blocks_all=gate.everything,
+        blocks=queries.held_ids(tx.db, gate.gate_id, 10),
+        opened_at=iso(gate.opened_at),
+        clipped=max(len(gate.question.encode()), len(gate.details.encode())) > size,
     )
 
 
@@ -115,26 +114,12 @@ class EntryView(NamedTuple):
 
     def __str__(self) -> str:
         what = f"`{line(self.command, 120)}` exited {self.exit_code}\n" if self.command else ""
-        return f"{self.at} {self.author} ({self.grade or self.kind}): " + f"{what}{self.text}".strip().replace(
-            "\n", "\n    "
-        )
+        body = f"{what}{self.text}".strip().replace("\n", "\n    ")
+        return f"{self.at} {self.author} ({self.grade or self.kind}): {body}"
 
 
-def entry_view(e: Entry, size: int = 2000) -> EntryView:
-    text = (tail if e.command else clip)(e.text, size)
-    return EntryView(
-        e.kind,
-        e.grade,
-        text,
-        e.command,
-        e.exit_code,
-        e.revision,
-        e.fingerprint,
-        e.author,
-        e.machine,
-        iso(e.at),
-        e.turn_id,
-    )
+def entry_view(entry: Entry, size: int = 2000) -> EntryView:
+    return view_of(EntryView, entry, text=(tail if entry.command else clip)(entry.text, size), at=iso(entry.at))
 
 
 class TurnView(NamedTuple):
@@ -163,20 +148,14 @@ class TurnView(NamedTuple):
         return f"{self.turn_id} {self.started_at} {self.agent_id} {self.action} ({result}): {line(self.todo_text, 60)}"
 
 
-def turn_view(tx: Tx, t: Turn) -> TurnView:
-    todo = queries.todo(tx.db, t.todo_id)
-    seconds = ((t.ended_at or min(tx.now, t.expires_at)) - t.started_at) / 1000
-    who = (
-        t.turn_id,
-        t.todo_id,
-        clip(todo.text, 200) if todo else "",
-        t.agent_id,
-        t.host,
-        t.action,
-        t.state,
-        t.outcome,
-        t.progress,
-    )
-    return TurnView(
-        *who, iso(t.started_at), iso_or_none(t.ended_at), iso(t.expires_at), seconds, t.slots, t.tokens, t.usd, t.labels
+def turn_view(tx: Tx, turn: Turn) -> TurnView:
+    todo = queries.todo(tx.db, turn.todo_id)
+    return view_of(
+        TurnView,
+        turn,
+        todo_text=clip(todo.text, 200) if todo else "",
+        started_at=iso(turn.started_at),
+        ended_at=iso_or_none(turn.ended_at),
+        lease_expires_at=iso(turn.expires_at),
+        seconds=((turn.ended_at or min(tx.now, turn.expires_at)) - turn.started_at) / 1000,
     )

@@ -37,6 +37,5 @@ def vouched(tx: Tx, commands: Sequence[Verbatim]) -> list[bool | None]:
         return [None] * len(commands)
     wanted = {tx.caller.goal_id} if tx.caller.goal_id else {goal.goal_id for goal in tx.goals()}
     keys = list(map(_key, commands))
-    known = {k: v for at in range(0, len(keys), 500) for k, v in VOUCHED.get_many(tx, keys[at : at + 500]).items()}
-    found = map(known.get, keys)
+    found = map(VOUCHED.get_many(tx, keys).get, keys)
     return [bool(goals and (_EVERY_GOAL in goals or wanted <= set(goals))) for goals in found]

@@ -1,6 +1,8 @@
-"""Writes files so that a reader never sees half of one."""
+"""Small files, written so that a reader never sees half of one."""
 
+import json
 import os
+from typing import Any
 
 
 def write_atomically(path: str, content: bytes) -> None:
@@ -25,3 +27,11 @@ def write_if_changed(path: str, content: bytes) -> bool:
         pass
     write_atomically(path, content)
     return True
+
+
+def json_or_empty(path: str) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            return dict(json.load(file))
+    except (OSError, ValueError, TypeError):
+        return {}

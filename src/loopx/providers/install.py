@@ -69,6 +69,10 @@ def missing_extra(error: ModuleNotFoundError) -> Exception:
     )
 
 
+def missing_extras() -> set[str]:
+    return {extra for module, extra in EXTRA_OF_MODULE.items() if not find_spec(module)}
+
+
 def installed_extras() -> list[str]:
-    missing = {extra for module, extra in EXTRA_OF_MODULE.items() if not find_spec(module)}
+    missing = missing_extras()
     return sorted(set(EXTRA_OF_MODULE.values()) - missing - ({"discord"} if missing & {"web", "http"} else set()))

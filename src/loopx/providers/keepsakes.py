@@ -6,20 +6,13 @@ from typing import Any
 
 from loopx.providers.approvals import project_state_dir
 from loopx.providers.environment import state_dir
+from loopx.providers.files import json_or_empty
 from loopx.providers.location import STORE_DIR
-
-
-def _read(folder: str) -> dict[str, Any]:
-    try:
-        with open(folder + "/project.json", "rb") as file:
-            return dict(json.load(file))
-    except (OSError, ValueError, TypeError):
-        return {}
 
 
 def recall(root: str) -> dict[str, Any]:
     """How the project was last connected, password included. Empty if it is not known."""
-    return _read(project_state_dir(root))
+    return json_or_empty(project_state_dir(root) + "/project.json")
 
 
 def remember(root: str, connection: dict[str, Any]) -> None:
@@ -33,7 +26,8 @@ def remember(root: str, connection: dict[str, Any]) -> None:
 
 def roots() -> list[str]:
     folder = state_dir() + "/projects"
-    records = [_read(f"{folder}/{name}") for name in os.listdir(folder)] if os.path.isdir(folder) else []
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    records = [json_or_empty(f"{folder}/{name}/project.json") for name in names]
     return sorted(record["root"] for record in records if "root" in record)
 
 

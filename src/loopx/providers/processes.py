@@ -23,7 +23,6 @@ class Finished(NamedTuple):
     output: str
     """The masked end of stdout and stderr."""
     timed_out: bool
-    seconds: float
 
     @property
     def passed(self) -> bool:
@@ -116,7 +115,7 @@ def run(
             start_new_session=True,
         )
     except OSError as error:
-        return Finished(127, f"{error.filename or argv[0]}: {error.strerror}", False, 0.0)
+        return Finished(127, f"{error.filename or argv[0]}: {error.strerror}", False)
     assert child.stdout
     output, pipe, open_pipe, exited, timed_out = bytearray(), child.stdout.fileno(), True, False, False
     poller = select.poll()
@@ -144,4 +143,4 @@ def run(
             end_tree(child.pid, tag)
         child.stdout.close()
     text = inert(mask(output.decode(errors="replace"), secret_values()))
-    return Finished(child.wait(), tail(text, keep), not exited, time.monotonic() - started)
+    return Finished(child.wait(), tail(text, keep), not exited)

@@ -46,9 +46,8 @@ def _connect(address: Address) -> Any:
     if address.tls:
         from socket import socket as make
     failure = OSError("it has no address")
-    for family, kind, protocol, _, place in _socket.getaddrinfo(
-        address.host.encode(), address.port, 0, _socket.SOCK_STREAM
-    ):
+    places = _socket.getaddrinfo(address.host.encode(), address.port, 0, _socket.SOCK_STREAM)
+    for family, kind, protocol, _, place in places:
         sock = make(family, kind, protocol)
         try:
             sock.settimeout(CONNECT_SECONDS)

@@ -25,6 +25,8 @@ _ORPHANS = (
     ("goals", "first_id", "todos", "todo_id"),
 )
 _RESERVED = ("reserved_slots", "reserved_tokens", "reserved_usd")
+_WAITS = """SELECT e.todo_id, count(*) FROM edges e JOIN todos t ON t.todo_id = e.after_id
+            WHERE t.status <> 'done' GROUP BY e.todo_id"""
 _SPENT = {
     "turns": "sum(1 - free)",
     "slots": "sum(slots)",
@@ -50,7 +52,7 @@ class Miscount(NamedTuple):
 
 def _unreadable(db: Connection, table: Table[Any]) -> Iterator[str]:
     """Every row is fetched, which proves its text. Of those with the same JSON, one is decoded."""
-    coded = itemgetter(*[index for index, _ in table._readers])
+    coded = itemgetter(*[index for index, _ in table.readers])
     try:
         for row in {coded(row): row for row in db.stream(f"SELECT {table.columns} FROM {table.name}")}.values():
             table.decode(row)
@@ -97,13 +99,15 @@ def wrong_tallies(db: Connection) -> list[Miscount]:
 
 
 def wrong_counters(db: Connection) -> list[Miscount]:
-    def pairs(sql: str) -> dict[Any, Any]:
-        return dict(db.run(sql))
+    wrong_todos, lanes, unchecked = _count_todos(db)
+    return wrong_todos + _wrong_goals(db, lanes, unchecked)
 
-    waits = pairs("""SELECT e.todo_id, count(*) FROM edges e JOIN todos t ON t.todo_id = e.after_id
-                     WHERE t.status <> 'done' GROUP BY e.todo_id""")
-    holds = pairs("SELECT todo_id, count(*) FROM holds GROUP BY todo_id")
-    live = pairs("SELECT turn_id, expires_at FROM turns WHERE state = 'live'")
+
+def _count_todos(db: Connection) -> tuple[list[Miscount], dict[str, Counter[str]], Counter[str]]:
+    """The todos that are wrong and, for each goal, its true number of todos in each lane and of unchecked ones."""
+    waits: dict[str, int] = dict(db.run(_WAITS))
+    holds: dict[str, int] = dict(db.run("SELECT todo_id, count(*) FROM holds GROUP BY todo_id"))
+    live = {turn_id for (turn_id,) in db.run("SELECT turn_id FROM turns WHERE state = 'live'")}
     found: list[Miscount] = []
     lanes: dict[str, Counter[str]] = defaultdict(Counter)
     unchecked: Counter[str] = Counter()
@@ -123,6 +127,13 @@ def wrong_counters(db: Connection) -> list[Miscount]:
             unchecked[its_goal] += number * is_unchecked(true)
         wrong = [cell for cell in zip(TODOS.fields, todo, true, strict=True) if cell[1] != cell[2]]
         found += [Miscount("todos", todo_id, *cell) for cell in wrong for todo_id in members]
+
+    return found, lanes, unchecked
+
+
+def _wrong_goals(db: Connection, lanes: dict[str, Counter[str]], unchecked: Counter[str]) -> list[Miscount]:
+    def pairs(sql: str) -> dict[Any, Any]:
+        return dict(db.run(sql))
 
     goals = {goal.goal_id: goal for goal in queries.goals(db)}
     exact: dict[str, dict[str, Any]] = {
@@ -150,6 +161,7 @@ def wrong_counters(db: Connection) -> list[Miscount]:
     dues = pairs("""SELECT goal_id, min(at) FROM (SELECT goal_id, expires_at AS at FROM turns WHERE state = 'live'
                     UNION ALL SELECT goal_id, due_at FROM todos WHERE lane = 'scheduled') AS due GROUP BY goal_id""")
     first_spends = pairs("SELECT goal_id, (SELECT min(at) FROM spends WHERE goal_id = goals.goal_id) FROM goals")
+    found = []
     for goal_id, goal in goals.items():
         counted = {column: values.get(goal_id, 0) for column, values in exact.items()}
         for column, floor in (floors.get(goal_id, {}) | {"seq": seqs.get(goal_id)}).items():

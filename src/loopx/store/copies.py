@@ -16,7 +16,7 @@ from loopx.kernel.errors import BadInput, StoreError
 from loopx.store.engine import Connection
 from loopx.store.migrations import refuse_newer, upgrade
 from loopx.store.sqlite import SqliteConnection
-from loopx.store.tables import dumps
+from loopx.store.tables import dumps, marks
 
 EXPORT_FORMAT = "loopx-export"
 MAX_LINE_BYTES = 256 << 20
@@ -41,7 +41,7 @@ def _listed(names: list[str]) -> str:
 
 
 def _insert(table: str, names: list[str]) -> str:
-    return f"INSERT INTO {table} ({_listed(names)}) VALUES ({', '.join('?' * len(names))})"
+    return f"INSERT INTO {table} ({_listed(names)}) VALUES ({marks(names)})"
 
 
 def replace_rows(source: Connection, target: Connection) -> None:

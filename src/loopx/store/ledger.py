@@ -1,4 +1,4 @@
-"""Queries over turns, for usage and logs.
+"""What turns have cost, for `usage`.
 
 Upkeep sums ended turns into `tallies`, once for each todo and once for each agent and host. `untallied` holds the
 ranges of turns that are not in those sums; for a goal with none, that is every turn. A report adds the two together.
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from loopx.kernel.records import Turn
 from loopx.store.engine import Connection, Row
 from loopx.store.queries import ALL
-from loopx.store.tables import TURNS
+from loopx.store.tables import marks
 
 _FEWEST, _MOST = 32, 20_000
 """How many turns are worth a write, and how many one write may take."""
@@ -94,7 +94,7 @@ def forget_tallies(db: Connection, goal_id: str) -> None:
 
 def _counted(goal_ids: Sequence[str], since: int) -> tuple[str, str]:
     """The turns to read, and the tallies. Those cover all time, so `since` has no use for them."""
-    chosen = f"goal_id IN ({', '.join('?' * len(goal_ids)) or 'NULL'})"
+    chosen = f"goal_id IN ({marks(goal_ids)})"
     if since:
         return f"{_EVERY} AND {chosen} AND started_at >= ?", f"tallies WHERE {chosen} AND 1 = 0"
     return f"{_UNTALLIED} AND g.{chosen} AND started_at >= ?", f"tallies WHERE {chosen}"
@@ -122,13 +122,3 @@ def dearest_todos(db: Connection, goal_ids: Sequence[str], since: int, now: int,
     earlier = db.run(f"SELECT {_NAMES}, todo_id FROM {tallies} AND todo_id <> '' {_DEAREST}", (*goal_ids, limit))
     rows = sorted({row[6]: row for row in earlier + recent}.values(), key=lambda r: (-r[3], -r[2], -r[1], r[6]))
     return total, rows[:limit]
-
-
-def runner_turns_after(
-    db: Connection, goal_id: str, seq: int, limit: int, agent_id: str | None, todo_id: str | None, worker: int | None
-) -> list[Turn]:
-    """The latest `limit` turns after `seq` that a runner started and that fit, oldest first."""
-    tests = {"agent_id = ?": agent_id, "todo_id = ?": todo_id, "agent_id LIKE ?": worker and f"%-{worker}"}
-    given = {test: value for test, value in tests.items() if value}
-    where = " AND ".join(["goal_id = ? AND seq > ? AND runner IS NOT NULL", *given])
-    return TURNS.select(db, f"{where} ORDER BY seq DESC LIMIT ?", goal_id, seq, *given.values(), limit)[::-1]

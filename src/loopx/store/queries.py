@@ -7,7 +7,7 @@ from typing import Any
 from loopx.kernel.records import Agent, Entry, Gate, Goal, Todo, Turn
 from loopx.kernel.scope import overlap
 from loopx.store.engine import Connection, Row
-from loopx.store.tables import AGENTS, ENTRIES, GATES, GOALS, TODOS, TURNS, dumps
+from loopx.store.tables import AGENTS, ENTRIES, GATES, GOALS, TODOS, TURNS, dumps, marks
 
 ALL = 2**62
 SORT = "waits, capabilities, excluded, status, role, holds, watch IS NULL, due_at, submitter, conflicted, safe_fallback"
@@ -35,6 +35,11 @@ def agents(db: Connection) -> list[Agent]:
     return AGENTS.select(db, "1 = 1 ORDER BY agent_id")
 
 
+def add_agents(db: Connection, new: Iterable[Agent]) -> None:
+    """One that is already registered stays as it is."""
+    AGENTS.insert(db, new, " ON CONFLICT DO NOTHING")
+
+
 def todo(db: Connection, todo_id: str) -> Todo | None:
     return TODOS.first(db, "todo_id = ?", todo_id)
 
@@ -45,10 +50,8 @@ def ids_starting(db: Connection, noun: str, prefix: str) -> list[tuple[str, str]
     return [(row[0], row[1]) for row in db.run(sql, (prefix, prefix + _LAST))]
 
 
-def lane(db: Connection, goal_id: str, name: str, limit: int = ALL, offset: int = 0) -> list[Todo]:
-    return TODOS.select(
-        db, "goal_id = ? AND lane = ? ORDER BY priority, seq LIMIT ? OFFSET ?", goal_id, name, limit, offset
-    )
+def lane(db: Connection, goal_id: str, name: str, limit: int = ALL) -> list[Todo]:
+    return TODOS.select(db, "goal_id = ? AND lane = ? ORDER BY priority, seq LIMIT ?", goal_id, name, limit)
 
 
 def headlines(db: Connection, goal_id: str, name: str, limit: int) -> list[tuple[str, str]]:
@@ -86,6 +89,7 @@ def touched_ids(db: Connection, goal_id: str, name: str) -> list[str]:
 
 def overlapping(db: Connection, goal_id: str, lanes: Sequence[str], scope: Sequence[str]) -> dict[str, str]:
     """The id and status of the todos in these unfinished lanes whose scope overlaps this one."""
+    # The index holds the start of each scope. A short one is judged from that, once; a long one only from its row.
     start, scoped = "substr(scope, 1, 500)", "goal_id = ? AND scope <> '[]' AND lane NOT IN ('done', 'cancelled')"
     starts = [row[0] for row in db.run(f"SELECT DISTINCT {start} FROM todos WHERE {scoped}", (goal_id,))]
     whole = [text for text in starts if len(text) < 500]
@@ -93,8 +97,7 @@ def overlapping(db: Connection, goal_id: str, lanes: Sequence[str], scope: Seque
     near = [text for text, globs in known if overlap(globs, scope)] + [text for text in starts if len(text) == 500]
     found = {}
     for some in (near[at : at + 100] for at in range(0, len(near), 100)):
-        sql = f"""SELECT todo_id, status, lane, scope FROM todos
-                  WHERE {scoped} AND {start} IN ({", ".join("?" * len(some))})"""
+        sql = f"SELECT todo_id, status, lane, scope FROM todos WHERE {scoped} AND {start} IN ({marks(some)})"
         for todo_id, status, name, text in db.run(sql, (goal_id, *some)):
             if name in lanes and (len(text) < 500 or overlap(json.loads(text), scope)):
                 found[todo_id] = status
@@ -106,9 +109,10 @@ def due(db: Connection, goal_id: str, name: str, by: int = ALL, limit: int = ALL
     return TODOS.select(db, where, goal_id, name, by, limit)
 
 
-def done(db: Connection, goal_id: str, limit: int = ALL) -> list[Todo]:
+def done(db: Connection, goal_id: str, limit: int, offset: int = 0) -> list[Todo]:
     """Done todos, the latest first."""
-    return TODOS.select(db, "goal_id = ? AND status = 'done' ORDER BY updated_at DESC LIMIT ?", goal_id, limit)
+    where = "goal_id = ? AND status = 'done' ORDER BY updated_at DESC LIMIT ? OFFSET ?"
+    return TODOS.select(db, where, goal_id, limit, offset)
 
 
 def proofs(db: Connection, goal_id: str, limit: int = ALL) -> list[tuple[str, str | None, tuple[str, ...], str, bool]]:
@@ -118,8 +122,8 @@ def proofs(db: Connection, goal_id: str, limit: int = ALL) -> list[tuple[str, st
     return [(r[0], r[1], tuple(json.loads(r[2])), r[3], bool(r[4])) for r in db.run(sql, (goal_id, limit)) if r[3]]
 
 
-def children(db: Connection, todo_id: str, limit: int = ALL) -> list[Todo]:
-    return TODOS.select(db, "parent_id = ? LIMIT ?", todo_id, limit)
+def children(db: Connection, todo_id: str) -> list[Todo]:
+    return TODOS.select(db, "parent_id = ?", todo_id)
 
 
 def unclaimed_child(db: Connection, todo_id: str) -> Todo | None:
@@ -212,9 +216,7 @@ def gates(db: Connection, goal_id: str, status: str, limit: int = ALL, offset: i
 
 
 def open_gates_of_kind(db: Connection, goal_id: str, kinds: Sequence[str]) -> list[Gate]:
-    return GATES.select(
-        db, f"goal_id = ? AND status = 'open' AND kind IN ({', '.join('?' * len(kinds))})", goal_id, *kinds
-    )
+    return GATES.select(db, f"goal_id = ? AND status = 'open' AND kind IN ({marks(kinds)})", goal_id, *kinds)
 
 
 def scoped_gates(db: Connection, goal_id: str) -> list[Gate]:
@@ -238,8 +240,8 @@ def unhold(db: Connection, gate_id: str, todo_id: str) -> None:
     db.run("DELETE FROM holds WHERE gate_id = ? AND todo_id = ?", (gate_id, todo_id))
 
 
-def entry(db: Connection, goal_id: str, seq: int) -> Entry | None:
-    return ENTRIES.first(db, "goal_id = ? AND seq = ?", goal_id, seq)
+def last_handoff(db: Connection, goal: Goal) -> Entry | None:
+    return ENTRIES.first(db, "goal_id = ? AND seq = ?", goal.goal_id, goal.handoff_seq) if goal.handoff_seq else None
 
 
 def entries(db: Connection, todo_id: str, limit: int) -> list[Entry]:
@@ -284,7 +286,7 @@ def add_document(db: Connection, goal_id: str, kind: str, name: str, body: Any) 
 
 
 def named_documents(db: Connection, goal_id: str, kind: str, names: Sequence[str]) -> list[tuple[str, Any]]:
-    sql = f"SELECT name, body FROM documents WHERE goal_id = ? AND kind = ? AND name IN ({', '.join('?' * len(names))})"
+    sql = f"SELECT name, body FROM documents WHERE goal_id = ? AND kind = ? AND name IN ({marks(names)})"
     return [(row[0], json.loads(row[1])) for row in db.run(sql, (goal_id, kind, *names))] if names else []
 
 

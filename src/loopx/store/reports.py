@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from loopx.kernel.records import Entry, Event, Todo
+from loopx.kernel.records import Entry, Event, Todo, Turn
 from loopx.store.engine import Connection, Row
 from loopx.store.queries import ALL
-from loopx.store.tables import ENTRIES, EVENTS, TODOS
+from loopx.store.tables import ENTRIES, EVENTS, TODOS, TURNS, marks
 
 _DONE_WORK = "FROM todos WHERE goal_id = ? AND status = 'done' AND purpose IN ('work', 'guard')"
 
@@ -30,12 +30,18 @@ def turn_entries(db: Connection, todo_id: str, turn_id: str) -> list[Entry]:
     return ENTRIES.select(db, "todo_id = ? AND turn_id = ? ORDER BY seq LIMIT 50", todo_id, turn_id)
 
 
-def _one_of(values: Sequence[str]) -> str:
-    return f"IN ({', '.join('?' * len(values)) or 'NULL'})"
+def in_lanes(db: Connection, goal_id: str, lanes: Sequence[str], limit: int, offset: int) -> list[Todo]:
+    """A page of several lanes, in the one order in which todos are taken. What it skips is read from an index alone."""
+    sql = f"""SELECT lane, priority, seq FROM todos WHERE goal_id = ? AND lane IN ({marks(lanes)})
+              ORDER BY priority, seq LIMIT ? OFFSET ?"""
+    where = "goal_id = ? AND lane = ? AND priority = ? AND seq = ?"
+    keys = db.run(sql, (goal_id, *lanes, limit, offset))
+    return [todo for key in keys for todo in TODOS.select(db, where, goal_id, *key)]
 
 
 def todo_commands(db: Connection, goal_id: str) -> list[Row]:
     """Each check and watch of the todos that are not cancelled, with one todo that has it."""
+    # Short checks have an index, which gives each distinct one once. The rest are few, and read row by row.
     source, short = "todo_id || ', by ' || author", """goal_id = ? AND length("check") < 500"""
     sql = f"""SELECT command, NULL, (SELECT {source} FROM todos WHERE {short} AND "check" = command
                                      AND status <> 'cancelled' ORDER BY seq LIMIT 1)
@@ -48,9 +54,8 @@ def todo_commands(db: Connection, goal_id: str) -> list[Row]:
 
 def count_done(db: Connection, goal_id: str) -> tuple[int, int]:
     """How much work is done, and how much of it is verified."""
-    ((done, verified),) = db.run(
-        f"SELECT count(*), count(CASE WHEN grade = 'verified' THEN 1 END) {_DONE_WORK}", [goal_id]
-    )
+    sql = f"SELECT count(*), count(CASE WHEN grade = 'verified' THEN 1 END) {_DONE_WORK}"
+    done, verified = db.run(sql, (goal_id,))[0]
     return done, verified
 
 
@@ -62,7 +67,7 @@ def latest_proofs(db: Connection, goal_id: str, limit: int) -> list[tuple[str, t
 
 def first_ids(db: Connection, goal_id: str, lanes: Sequence[str], status: str | None, limit: int) -> list[str]:
     """The ids of the first todos in these lanes, by priority and then age."""
-    sql = f"""SELECT todo_id FROM todos WHERE goal_id = ? AND lane {_one_of(lanes)}
+    sql = f"""SELECT todo_id FROM todos WHERE goal_id = ? AND lane IN ({marks(lanes)})
               {"AND status = ?" * bool(status)} ORDER BY priority, seq LIMIT ?"""
     return [row[0] for row in db.run(sql, (goal_id, *lanes, *[status] * bool(status), limit))]
 
@@ -73,3 +78,13 @@ def count_gates(db: Connection, goal_id: str, status: str) -> int:
 
 def count_questions(db: Connection, goal_id: str) -> int:
     return int(db.run("SELECT count(*) FROM gates WHERE goal_id = ?", (goal_id,))[0][0])
+
+
+def runner_turns_after(
+    db: Connection, goal_id: str, seq: int, limit: int, agent_id: str | None, todo_id: str | None, worker: int | None
+) -> list[Turn]:
+    """The latest `limit` turns after `seq` that a runner started and that fit, oldest first."""
+    tests = {"agent_id = ?": agent_id, "todo_id = ?": todo_id, "agent_id LIKE ?": worker and f"%-{worker}"}
+    given = {test: value for test, value in tests.items() if value}
+    where = " AND ".join(["goal_id = ? AND seq > ? AND runner IS NOT NULL", *given])
+    return TURNS.select(db, f"{where} ORDER BY seq DESC LIMIT ?", goal_id, seq, *given.values(), limit)[::-1]

@@ -1,7 +1,7 @@
 """Maps records to rows."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from functools import cached_property, lru_cache
 from itertools import compress
 from operator import ne
@@ -14,6 +14,11 @@ from loopx.store.engine import Connection, Row
 
 R = TypeVar("R", bound=tuple[Any, ...])
 dumps = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+
+
+def marks(values: Sized) -> str:
+    """A placeholder for each value. With none, `IN (NULL)` is still SQL, and matches nothing."""
+    return ", ".join("?" * len(values)) or "NULL"
 
 
 def _json(value: Any) -> str | None:
@@ -44,21 +49,22 @@ class Table(Generic[R]):
         self.fields = list(record.__annotations__)
         self._is_key = [field in key for field in self.fields]
         self.columns = ", ".join(f'"{field}"' for field in self.fields)
-        self._insert = f"INSERT INTO {name} ({self.columns}) VALUES ({', '.join('?' * len(self.fields))})"
+        self._insert = f"INSERT INTO {name} ({self.columns}) VALUES ({marks(self.fields)})"
         self._select, self._update = lru_cache(64)(self._select_sql), lru_cache(256)(self._update_sql)
 
     @cached_property
-    def _readers(self) -> list[tuple[int, Callable[[Any], Any]]]:
+    def readers(self) -> list[tuple[int, Callable[[Any], Any]]]:
+        """The columns that are not stored as they are, each with what reads it."""
         return [(i, _READERS[hint]) for i, hint in enumerate(self.record.__annotations__.values()) if hint in _READERS]
 
     @cached_property
     def _as_json(self) -> list[int]:
-        return [index for index, read in self._readers if read is not bool]
+        return [index for index, read in self.readers if read is not bool]
 
     def decode(self, row: Row) -> R:
         cells = list(row)
         try:
-            for index, read in self._readers:
+            for index, read in self.readers:
                 cells[index] = read(cells[index])
         except (ValueError, TypeError, KeyError) as error:
             where = f"{self.fields[index]} of {row[self.fields.index(self.key[0])]} in table {self.name}"

@@ -14,7 +14,6 @@ from loopx.kernel.masking import mask
 from loopx.kernel.text import clip, line, plural
 from loopx.operations.context import Context
 from loopx.operations.declare import READ, step
-from loopx.operations.indexes import key
 from loopx.operations.panels import Chart
 from loopx.operations.transaction import Tx
 from loopx.providers.files import write_atomically
@@ -67,7 +66,7 @@ def _fate(row: Standing, kept: list[str]) -> str:
 @step(READ)
 def facts(tx: Tx) -> Facts:
     stopped, goal = campaign_of(tx).stopped, tx.goal
-    entries = list(storage.ENTRIES.items(tx, key(EXPERIMENT)).values())
+    entries = storage.all_entries(tx, EXPERIMENT)
     chain = [entries[seq] for seq in storage.tally(tx, EXPERIMENT).baselines]
     rows, kept = [found.standing for found in entries], [found.candidate.name for found in chain[1:]]
     ends = chain[0].candidate.revision, chain[-1].candidate.revision

@@ -15,7 +15,6 @@ from loopx.operations import breaches, graph, holds, leases
 from loopx.operations.declare import OWNER, READ, step
 from loopx.operations.documents import Shelf, use_capability
 from loopx.operations.goals import create_goal
-from loopx.operations.indexes import key
 from loopx.operations.transaction import Tx
 from loopx.store import queries
 
@@ -90,7 +89,7 @@ def reopen(tx: Tx, peers: dict[str, str], plateau: int | None, target: float | N
 @step(READ)
 def look(tx: Tx) -> State:
     campaign, terms = campaign_of(tx), storage.find(tx, EXPERIMENT)
-    entries = list(storage.ENTRIES.items(tx, key(EXPERIMENT)).values())
+    entries = storage.all_entries(tx, EXPERIMENT)
     _, baseline, row = entries[storage.tally(tx, EXPERIMENT).baselines[-1]]
     idea, best, stop = storage.entry(tx, EXPERIMENT, f"idea-{campaign.round}"), row.mean, None
     if baseline.seq and campaign.target is not None and best is not None:

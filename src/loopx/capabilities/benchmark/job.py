@@ -1,7 +1,6 @@
 """A job: the preflight, then every trial that has no score yet."""
 
 import asyncio
-import fcntl
 import os
 import shlex
 import shutil
@@ -13,6 +12,7 @@ from loopx.capabilities.benchmark.tasks import Task
 from loopx.capabilities.benchmark.trial import Trials
 from loopx.kernel.errors import BadInput, Refused
 from loopx.providers.containers import ContainerError, Engine
+from loopx.providers.locks import try_lock
 
 PREFLIGHT_TRIES = 3
 HELP = "loopx benchmark run --help"
@@ -83,12 +83,10 @@ async def run_job(
     found = await Engine.find(engine)
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
-    with (folder / "job.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            report = f"loopx benchmark report {shlex.quote(str(folder))}"
-            raise Refused("job_running", f"Another process is running the job in {folder}.", report) from None
+    if not (lock := try_lock(str(folder / "job.lock"))):
+        report = f"loopx benchmark report {shlex.quote(str(folder))}"
+        raise Refused("job_running", f"Another process is running the job in {folder}.", report)
+    with lock:
         job = _plan(folder, arm, tasks, attempts)
         save_job(folder, job)
         (folder / ".gitignore").write_text("*\n")

@@ -46,6 +46,10 @@ class Node(NamedTuple):
     def live(self) -> bool:
         return self.status in ("open", "contested") and not self.closed
 
+    def hearing(self, signal: str, change: int) -> "Node":
+        heard = self.heard | {signal: self.heard.get(signal, 0) + change}
+        return self._replace(heard={name: senders for name, senders in heard.items() if senders})
+
 
 GROUPS: dict[str, Callable[[Node], bool]] = {
     "frontier": lambda node: node.live and "pursued" not in node.heard,

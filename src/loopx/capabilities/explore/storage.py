@@ -84,9 +84,7 @@ def save(tx: Tx, changed: Sequence[Node]) -> dict[str, Node]:
             new = nodes[node_id] = derived(old, nodes)
             before, told[node_id] = told.get(node_id, set()), signals(new)
             for target, signal in [pair for pair in before ^ told[node_id] if pair[0] in nodes]:
-                heard = nodes[target].heard
-                heard = heard | {signal: heard.get(signal, 0) + (-1 if (target, signal) in before else 1)}
-                nodes[target] = nodes[target]._replace(heard={name: n for name, n in heard.items() if n})
+                nodes[target] = nodes[target].hearing(signal, -1 if (target, signal) in before else 1)
                 following.append(target)
             if (old.status == "invalid", old.closed) != (new.status == "invalid", new.closed):
                 following += unstored_sources[node_id] + (sources(tx, node_id) if node_id in stored else [])

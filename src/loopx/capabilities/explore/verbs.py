@@ -53,9 +53,8 @@ class Overview(NamedTuple):
     def __str__(self) -> str:
         rows = []
         for name, nodes in zip(self._fields[1:], self[1:], strict=True):
-            more = f"; raise --limit for the other {self.totals[name] - len(nodes):,}" * (
-                self.totals[name] > len(nodes)
-            )
+            hidden = self.totals[name] - len(nodes)
+            more = f"; raise --limit for the other {hidden:,}" if hidden > 0 else ""
             rows += [f"{name.replace('_', ' ').capitalize()} ({self.totals[name]:,}{more})", *(f"  {n}" for n in nodes)]
         return "\n".join(rows) if self.totals["nodes"] else "Nothing is recorded yet. Next: loopx explore add --help"
 

@@ -63,9 +63,8 @@ def _json_rows(text: str, name: str) -> list[Row]:
             value, at = decoder.raw_decode(text, start)
             rows.append(Row(line, dict(_flat(value))))
         except (ValueError, AttributeError, RecursionError) as error:
-            raise bad_file(
-                name, line, f"this is not a whole JSON object ({getattr(error, 'msg', 'a bare value')})"
-            ) from None
+            cause = getattr(error, "msg", "a bare value")
+            raise bad_file(name, line, f"this is not a whole JSON object ({cause})") from None
         line += text.count("\n", start, at)
     return rows
 

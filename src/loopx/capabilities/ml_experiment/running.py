@@ -108,9 +108,8 @@ def _read(ctx: Context, rules: Experiment, path: Path, options: Sequence[str | N
 
     results, skipped = read_results(path, rules.metrics, *options)
     stored = store_runs(ctx, rules.name, results, f"the file {line(path.name, 60)}")
-    passed_over = f" Passed over line {line(', '.join(map(str, skipped[:30])), 60)} as not finished runs." * bool(
-        skipped
-    )
+    lines = line(", ".join(map(str, skipped[:30])), 60)
+    passed_over = f" Passed over line {lines} as not finished runs." if skipped else ""
     if stored.candidates[0].status == "baseline" and not stored.candidates[0].runs:
         passed_over += f" There is no run of the baseline, which is named {stored.baseline!r}."
     return stored._replace(news=stored.news + passed_over)

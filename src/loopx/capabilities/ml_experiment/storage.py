@@ -32,11 +32,15 @@ def _rank(experiment: str, status: str) -> str:
     return key(experiment, "rank", ORDER.index(status))
 
 
+def _falling(number: float) -> str:
+    """Text that sorts the larger number first. A float's bits sort like its size, after a first bit for its sign."""
+    (bits,) = struct.unpack(">Q", struct.pack(">d", number))
+    return f"{bits if bits >> 63 else bits ^ (2**63 - 1):016x}"
+
+
 def _keys(entry: Entry) -> set[str]:
     experiment, candidate, row = entry
-    (bits,) = struct.unpack(">Q", struct.pack(">d", row.gain or 0))
-    falling_gain = f"{bits if bits >> 63 else bits ^ (2**63 - 1):016x}"
-    ranked = _rank(experiment, row.status) + key(falling_gain, candidate.seq)
+    ranked = _rank(experiment, row.status) + key(_falling(row.gain or 0), candidate.seq)
     keys = {ranked, key(experiment, "name", row.name), key(experiment, "child", row.parent or "", candidate.seq)}
     return keys | {key("", "command", experiment, candidate.seq)} if candidate.command else keys
 
@@ -47,6 +51,7 @@ ENTRIES = Indexed("experiment_candidate", Entry, _keys)
 RUNS = Shelf("experiment_runs", list[Run])
 """Each candidate's, under the name of its entry."""
 RUN_OF = Shelf("experiment_run_of", int)
+"""For each run, the number of its candidate."""
 _MARKS = {"stop": "stopped", "invalid": "invalid", "rejected": "stopped", "promoted": "promoted"}
 
 
@@ -75,6 +80,11 @@ def tally(tx: Tx, experiment: str) -> Tally:
 
 def numbered(tx: Tx, experiment: str, numbers: Iterable[int]) -> list[Entry]:
     return ENTRIES.named(tx, [key(experiment, number) for number in numbers])
+
+
+def all_entries(tx: Tx, experiment: str) -> list[Entry]:
+    """In the order of their numbers."""
+    return list(ENTRIES.items(tx, key(experiment)).values())
 
 
 def _places(tx: Tx, experiment: str, names: Iterable[str]) -> list[str]:
@@ -128,31 +138,41 @@ class Stored(Ledger):
         self.load([place := key(self.name, seq)])
         return next(run for run in self.stored_runs[place] if run.seq == number)
 
+    def changed_runs(self) -> tuple[dict[str, list[Run]], set[str]]:
+        """The lists of runs that differ from the stored ones, and the candidates of which a run was voided."""
+        changed, voided = {}, set()
+        for candidate in self.candidates.values():
+            place = key(self.name, candidate.seq)
+            now, was = self.runs[candidate.name], self.stored_runs.get(place, [])
+            if now != was:
+                changed[place] = now
+            if now[: len(was)] != was:
+                voided.add(candidate.name)
+        return changed, voided
+
 
 @contextmanager
 def editing(tx: Tx, name: str | None) -> Iterator[Stored]:
     ledger = Stored(tx, name)
-    name, old = ledger.name, ledger.tally
     if ledger.experiment.sealed:
         tx.caller.require_owner("change the experiment of a campaign")
-    baseline = ledger.baselines()[-1].name if old.entered else ""
+    baseline = ledger.baselines()[-1].name if ledger.tally.entered else ""
     yield ledger
-    chain, runs, voided = tuple(c.seq for c in ledger.baselines()), {}, set()
-    for candidate in ledger.candidates.values():
-        now, was = ledger.runs[candidate.name], ledger.stored_runs.get(place := key(name, candidate.seq), [])
-        if now != was:
-            runs[place] = now
-        if now[: len(was)] != was:
-            voided.add(candidate.name)
+    _save(tx, ledger, baseline)
+
+
+def _save(tx: Tx, ledger: Stored, old_baseline: str) -> None:
+    name, old = ledger.name, ledger.tally
+    chain = tuple(candidate.seq for candidate in ledger.baselines())
+    runs, voided = ledger.changed_runs()
     if chain != old.baselines or any(key(name, seq) in runs for seq in old.ever_baselines):
         ledger.load(key(name, seq) for seq in range(old.entered))  # all are measured against a baseline
     else:
         for parent in voided:
             ledger.children(parent)  # the findings drawn from them fall too
     candidates = sorted(ledger.candidates.values(), key=lambda c: c.seq)
-    entries = {
-        key(name, c.seq): Entry(name, c, row) for c, row in zip(candidates, standings(ledger, candidates), strict=True)
-    }
+    rows = standings(ledger, candidates)
+    entries = {key(name, c.seq): Entry(name, c, row) for c, row in zip(candidates, rows, strict=True)}
     changed = [found for place, found in entries.items() if found != ledger.stored.get(place)]
     if not (changed or runs):
         return
@@ -162,7 +182,7 @@ def editing(tx: Tx, name: str | None) -> Iterator[Stored]:
     RUN_OF.put_many(tx, [(key(name, number), seq) for number, seq in added])
     TALLIES.put(tx, name, Tally(ledger.entered, ledger.recorded, chain, tuple(sorted({*chain, *old.ever_baselines}))))
     DIGESTS.put(tx, name, _digest(tx, ledger, entries[key(name, chain[-1])]))
-    shaken = [c.name for c in candidates if not voided.isdisjoint((c.name, c.parent, c.against or baseline))]
+    shaken = [c.name for c in candidates if not voided.isdisjoint((c.name, c.parent, c.against or old_baseline))]
     _mirror(tx, f"{name}/", changed, shaken)
     use_capability(tx, "ml-experiment")
 
@@ -183,11 +203,8 @@ def _mirror(tx: Tx, prefix: str, entries: Sequence[Entry], shaken: Sequence[str]
         seq += node.node_id not in known
         edges = node.edges | ({prefix + row.parent: "builds_on"} if row.parent else {})
         mark = _MARKS.get(candidate.state) or _MARKS.get(row.status) or ("" if candidate.seq else "done")
-        changed.append(
-            node._replace(
-                text=row.note or row.name, edges=edges, evidence=[row.outcome()], mark=mark, reason=row.reason
-            )
-        )
+        node = node._replace(text=row.note or row.name, edges=edges, evidence=[row.outcome()])
+        changed.append(node._replace(mark=mark, reason=row.reason))
     for node_id in (prefix + name for name in shaken):
         findings = explore.NODES.find(tx, key("from", node_id))
         changed += [f._replace(mark="invalid", reason=f"a run behind {node_id} is invalid") for f in findings]
@@ -203,16 +220,21 @@ def comparison(tx: Tx, rules: Experiment, limit: int = 20, only: str | None = No
     else:
         entries = [baseline] if baseline.standing.status == "baseline" and baseline.candidate.name != only else []
         entries += filter(None, [entry(tx, rules.name, only)])
-    following, ids = "loopx ml-experiment add --help", f"--experiment {rules.name} --goal-id {tx.goal.goal_id}"
-    if first := next((e for e in entries if e.standing.status in ("proposed", "promote", "replicate")), None):
-        _, candidate, row = first
-        verb = "promote" if row.status == "promote" else "run"
-        following = f"loopx ml-experiment {verb} --candidate={shlex.quote(row.name)} {ids}"
-        if row.status == "proposed":
-            following = f"loopx gate show {candidate.gate_id}"
-        elif verb == "run" and not (candidate.command or rules.command):
-            following = "loopx ml-experiment import --help"
-    following = f"loopx explore status --goal-id {tx.goal.goal_id}" if rules.sealed else following
     facts = rules.name, rules.metric, rules.direction, baseline.candidate.name
-    total = counts.entered if only is None else len(entries)
-    return Comparison(*facts, total, counts.recorded, [e.standing for e in entries[:limit]], following)
+    total, rows = counts.entered if only is None else len(entries), [e.standing for e in entries[:limit]]
+    return Comparison(*facts, total, counts.recorded, rows, _next_command(tx.goal.goal_id, rules, entries))
+
+
+def _next_command(goal_id: str, rules: Experiment, entries: Sequence[Entry]) -> str:
+    if rules.sealed:
+        return f"loopx explore status --goal-id {goal_id}"
+    for _, candidate, row in entries:
+        flags = f"--candidate={shlex.quote(row.name)} --experiment {rules.name} --goal-id {goal_id}"
+        if row.status == "proposed":
+            return f"loopx gate show {candidate.gate_id}"
+        if row.status == "promote":
+            return f"loopx ml-experiment promote {flags}"
+        if row.status == "replicate":
+            runnable = candidate.command or rules.command
+            return f"loopx ml-experiment run {flags}" if runnable else "loopx ml-experiment import --help"
+    return "loopx ml-experiment add --help"

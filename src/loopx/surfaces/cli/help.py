@@ -74,13 +74,12 @@ def _command_help(op: Operation[..., Any]) -> str:
     rows += [textwrap.fill(part, 80) for part in (description + " Owner only." * (op.role == OWNER)).split("\n")] + [""]
     for param in op.params.values():
         name = f"  {spelling(param)}"
-        first = name.ljust(28) if len(name) < 27 else " " * 28
-        rows += [name] * (len(name) >= 27) + [
-            textwrap.fill(explain(op, param), 80, initial_indent=first, subsequent_indent=" " * 28)
-        ]
-    rows += [""] * bool(op.params) + [
-        "Also: " + " ".join([*GLOBAL_FLAGS, *["--dry-run --idempotency-key"] * op.writes])
-    ]
+        if len(name) >= 27:
+            rows.append(name)
+            name = ""
+        rows.append(textwrap.fill(explain(op, param), 80, initial_indent=name.ljust(28), subsequent_indent=" " * 28))
+    rows += [""] * bool(op.params)
+    rows.append("Also: " + " ".join([*GLOBAL_FLAGS, *["--dry-run --idempotency-key"] * op.writes]))
     return "\n".join(rows + ["", "Example:"] * bool(examples) + [f"  {example}" for example in examples])
 
 
@@ -110,18 +109,15 @@ def answer(op: Operation[..., Any] | None, words: list[str], argv: list[str]) ->
     if words[0] == "help":
         return answer(catalog.find(" ".join(words[1:])), words[1:], ["--help"])
     if not group:
-        known = {name.rpartition(" ")[2]: name for name in catalog.COMMANDS} | {
-            word: word for word in catalog.first_words()
-        }
+        known = {name.rpartition(" ")[2]: name for name in catalog.COMMANDS}
+        known |= {word: word for word in catalog.first_words()}
         close = get_close_matches(words[0], list(known), 1)
         hint = f" (did you mean {known[close[0]]}?)" if close else ""
         raise BadInput("unknown_command", f"There is no command {words[0][:60]!r}{hint}.", "loopx --help")
     if len(words) == 1 and ("--help" in argv or "-h" in argv):
         return f"usage: loopx {words[0]} COMMAND\n\n{listing}"
     verbs = [other.name.partition(" ")[2] for other in group]
-    problem = (
-        f"has no command {words[1][:60]!r}{did_you_mean(words[1], verbs)}"
-        if words[1:]
-        else f"needs one of: {', '.join(verbs)}"
-    )
+    problem = f"needs one of: {', '.join(verbs)}"
+    if words[1:]:
+        problem = f"has no command {words[1][:60]!r}{did_you_mean(words[1], verbs)}"
     raise BadInput("unknown_command", f"{words[0]} {problem}.", f"loopx {words[0]} --help")

@@ -99,7 +99,7 @@ class Boundary:
         given = tx.caller.turn_id
         if not given or (op.role == READ and not self.bearer.turn_id):
             return
-        turn = queries.turn(tx.db, given) or queries.turn(tx.db, tx._resolve("turn", given)[0])
+        turn = queries.turn(tx.db, given) or queries.turn(tx.db, tx.resolve("turn", given)[0])
         if not turn or not tx.may_see(turn.goal_id) or not self.is_own(turn.agent_id):
             raise OwnerOnly("not_your_turn", f"{given} is not a turn of {self.bearer.name}.", "loopx history")
         if self.bearer.turn_id:
