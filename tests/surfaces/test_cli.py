@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -219,3 +220,11 @@ def test_in_every_state_the_suggested_command_runs_as_printed_and_is_a_way_out(f
         if way_out != decision.next_command:
             cli.run(*shlex.split(way_out)[1:])
         assert project.quota.should_run().state in ("eligible", "done")
+
+
+def test_a_suggested_command_names_another_project_once(project, folder, cli):
+    project.start_goal(goal_text="Survive")
+    project.close()
+    shutil.rmtree(folder / ".loopx")
+    refusal = cli("--project", folder, "status", cwd=folder.parent, code=1)
+    assert shlex.split(refusal["next_command"]) == ["loopx", "--project", str(folder), "restore"]

@@ -204,6 +204,15 @@ def on_goal(command: str, goal_id: str) -> str:
     return command if command.startswith(project_wide) else f"{before} --goal-id {goal_id}{dashes}{after}"
 
 
+def in_project(command: str, root: str) -> str:
+    """Make a suggested command run as printed from another folder."""
+    from shlex import quote
+
+    if not command.startswith("loopx ") or command.startswith("loopx --project "):
+        return command
+    return f"loopx --project {quote(root)} {command.removeprefix('loopx ')}"
+
+
 def _body(tx: Tx, receipt: Receipt, reply: Any) -> dict[str, Any]:
     return {"request": receipt[1], "reply": plain(reply), "at": tx.now}
 

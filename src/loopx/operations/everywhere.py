@@ -2,9 +2,9 @@
 
 import os
 from contextlib import closing
-from shlex import quote
 
 from loopx.kernel.errors import LoopXError
+from loopx.operations.backend import in_project
 from loopx.operations.context import Context
 from loopx.operations.site import Site
 from loopx.operations.status import GoalStatus, Status, project_status
@@ -31,14 +31,9 @@ def status_everywhere(ctx: Context) -> Status:
             try:
                 found = project_status(ctx.but(site=site, goal_id=None, turn_id=None), root)
             except LoopXError as error:
-                problems.append(f"[{root}]\n{error.reason}\nNext: {_in_project(error.next_command, root)}")
+                problems.append(f"[{root}]\n{error.reason}\nNext: {in_project(error.next_command, root)}")
                 continue
-        goals += [goal._replace(next_command=_in_project(goal.next_command, root)) for goal in found.goals]
+        goals += [goal._replace(next_command=in_project(goal.next_command, root)) for goal in found.goals]
         omitted += found.omitted
     goals.sort(key=lambda goal: (not goal.open_gates, goal.state == "done"))
     return Status(goals[:_SHOWN_GOALS], omitted + len(goals[_SHOWN_GOALS:]), problems)
-
-
-def _in_project(command: str, root: str) -> str:
-    named = "--project" in command or not command.startswith("loopx ")
-    return command if named else f"loopx --project {quote(root)} {command.removeprefix('loopx ')}"

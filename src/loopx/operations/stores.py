@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
-from shlex import quote
 from typing import Any
 
 from loopx.kernel.errors import BadInput, LoopXError, NotFound, Refused, StoreError
-from loopx.operations.backend import given_up
+from loopx.operations.backend import given_up, in_project
 from loopx.operations.refresh import REGISTRY_FORMAT, project, read_registry
 from loopx.operations.site import Site
 from loopx.providers import keepsakes
@@ -23,14 +22,14 @@ Link = dict[str, Any]
 
 
 def restore_command(root: str) -> str:
-    return "loopx restore" if os.getcwd() == root else f"loopx --project {quote(root)} restore"
+    return "loopx restore" if os.getcwd() == root else in_project("loopx restore", root)
 
 
 def _vanished(root: str, kind: type[LoopXError] = StoreError) -> LoopXError:
     afresh = "`loopx connect --fresh` starts again with nothing"
     if keepsakes.recall(root).get("engine", "sqlite") != "sqlite":
         reason = f"{root}/{STORE_DIR} is gone, but the project's state is on its server."
-        return kind("state_vanished", reason, f"loopx --project {quote(root)} connect")
+        return kind("state_vanished", reason, in_project("loopx connect", root))
     if copies := keepsakes.copies(root):
         reason = f"The LoopX state of {root} is gone, as after `git clean -fdx`. A copy is at {copies[0]}; {afresh}."
         return kind("state_vanished", reason, restore_command(root))

@@ -111,8 +111,6 @@ def _view(tx: Tx, t: Token) -> TokenView:
 def _all(tx: Tx) -> list[Token]:
     if tx.caller.goals:
         raise OwnerOnly("owner_only", "A token that is limited to named goals cannot manage tokens.")
-    if tx.write:
-        tx.db.lock("tokens")
     return sorted(TOKENS.items(tx).values(), key=lambda token: (token.name, token.created_at))
 
 

@@ -18,15 +18,14 @@ def write_atomically(path: str, content: bytes) -> None:
         raise
 
 
-def write_if_changed(path: str, content: bytes) -> bool:
+def write_if_changed(path: str, content: bytes) -> None:
     try:
         with open(path, "rb") as file:
             if file.read() == content:
-                return False
+                return
     except FileNotFoundError:
         pass
     write_atomically(path, content)
-    return True
 
 
 def json_or_empty(path: str) -> dict[str, Any]:

@@ -108,6 +108,12 @@ def usage_by_worker(db: Connection, goal_ids: Sequence[str], since: int, now: in
     return db.run(sql, (now, now, *goal_ids, since, *goal_ids))
 
 
+def _dearest_first(row: Row) -> Row:
+    """The order of `_DEAREST`."""
+    _, millis, tokens, usd, _, _, todo_id = row
+    return -usd, -tokens, -millis, todo_id
+
+
 def dearest_todos(db: Connection, goal_ids: Sequence[str], since: int, now: int, limit: int) -> tuple[int, list[Row]]:
     """How many todos had turns, and the same sums for the dearest, each followed by its id."""
     turns, tallies = _counted(goal_ids, since)
@@ -120,5 +126,4 @@ def dearest_todos(db: Connection, goal_ids: Sequence[str], since: int, now: int,
     total = db.run(sql, (*goal_ids, *goal_ids, since))[0][0]
     # A tally that recent turns have added to is either replaced here, or outdone by `limit` others.
     earlier = db.run(f"SELECT {_NAMES}, todo_id FROM {tallies} AND todo_id <> '' {_DEAREST}", (*goal_ids, limit))
-    rows = sorted({row[6]: row for row in earlier + recent}.values(), key=lambda r: (-r[3], -r[2], -r[1], r[6]))
-    return total, rows[:limit]
+    return total, sorted({row[-1]: row for row in earlier + recent}.values(), key=_dearest_first)[:limit]

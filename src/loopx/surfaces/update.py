@@ -9,6 +9,7 @@ from typing import NamedTuple
 from loopx.kernel.errors import BadInput, LoopXError, Refused
 from loopx.kernel.masking import mask
 from loopx.kernel.text import line
+from loopx.operations.backend import in_project
 from loopx.operations.backup import backup
 from loopx.operations.context import Context
 from loopx.operations.declare import OWNER, procedure
@@ -45,7 +46,7 @@ def _back_up(ctx: Context) -> list[str]:
             except LoopXError as error:
                 if error.code not in ("not_connected", "no_such_folder", "state_vanished", "store_too_new"):
                     reason = f"Nothing was updated, as {root} could not be backed up: {error.reason}"
-                    raise Refused("backup_failed", reason, f"loopx --project {shlex.quote(root)} doctor") from error
+                    raise Refused("backup_failed", reason, in_project("loopx doctor", root)) from error
     return restores
 
 

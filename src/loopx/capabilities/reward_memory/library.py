@@ -53,8 +53,8 @@ def _slot(term: str) -> str:
 
 
 def lock(tx: Tx) -> None:
-    """Goals share the project's lessons, so the goal's lock is not enough. Writing a row locks it."""
-    COUNTER.put(tx, "lock", 0)
+    """Lessons span several shelves, each with a lock. Taking this one first keeps two goals from a deadlock."""
+    tx.db.lock(COUNTER.kind)
 
 
 def add(tx: Tx, lessons: Sequence[Lesson]) -> list[Lesson]:

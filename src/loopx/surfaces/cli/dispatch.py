@@ -9,6 +9,7 @@ from loopx.kernel.codec import plain
 from loopx.kernel.errors import BadInput, LoopXError, system_error
 from loopx.kernel.text import inert
 from loopx.operations import catalog
+from loopx.operations.backend import in_project
 from loopx.operations.caller import identify
 from loopx.operations.context import Context
 from loopx.operations.declare import Operation, clean_text
@@ -41,10 +42,8 @@ def dispatch(argv: list[str]) -> int:
         return 130
     except (LoopXError, OSError) as caught:
         error = caught if isinstance(caught, LoopXError) else system_error(caught)
-        if "--project" in given and error.next_command.startswith("loopx ") and error.code != "no_such_folder":
-            from shlex import quote
-
-            error.next_command = f"loopx --project {quote(given['--project'])} {error.next_command[6:]}"
+        if "--project" in given and error.code != "no_such_folder":
+            error.next_command = in_project(error.next_command, given["--project"])
         if output_format == "json":
             print(json.dumps(error.reply()))
         else:

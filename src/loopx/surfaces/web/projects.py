@@ -2,14 +2,13 @@
 
 import os
 import re
-import shlex
 import threading
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from loopx.kernel.errors import LoopXError, NotFound
-from loopx.operations.backend import Watcher
+from loopx.operations.backend import Watcher, in_project
 from loopx.operations.caller import Caller
 from loopx.operations.context import Context
 from loopx.operations.declare import READ
@@ -46,8 +45,7 @@ class Served:
 
     def command(self, text: str) -> str:
         """The command as it runs in the folder in which the server was started."""
-        elsewhere = text.startswith("loopx ") and not self._own
-        return f"loopx --project {shlex.quote(self.root)} {text[6:]}" if elsewhere else text
+        return text if self._own else in_project(text, self.root)
 
     def attempt(self, read: Callable[[Context], T]) -> T | None:
         """None, with `problem` set, if the store fails. It then gets a rest, so that it cannot slow every page."""
