@@ -41,12 +41,12 @@ def test_what_changed_since_the_claim_is_enforced(project, other, todo, change, 
     assert status_of(project, todo) != "done"
 
 
-def test_a_later_turn_of_the_same_agent_is_judged_from_its_own_start(project, other, todo):
-    other.turn.end(agent_id="a", status="done")
-    later = other.turn.begin(agent_id="a")
-    with refused("evidence_required"):
-        project.turn.end(agent_id="a", status="done")
-    assert project.turn.end(agent_id="a", status="done", evidence="Did it").turn_id == later.turn_id
+def test_a_later_turn_on_the_same_todo_is_judged_from_its_own_start(project, other, todo, folder):
+    other.turn.end(agent_id="a")
+    (folder / "between.txt").write_text("The owner's")
+    later = other.turn.begin(agent_id="a", todo_id=todo)
+    written = project.turn.end(agent_id="a")
+    assert (written.turn_id, written.new_evidence, written.slots_spent) == (later.turn_id, False, 0)
 
 
 def test_an_expired_turn_still_finishes_and_a_repeat_is_answered_from_its_receipt(project, todo, clock):
