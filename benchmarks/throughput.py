@@ -14,6 +14,8 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
+import apsw
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from loopx import Project
 from loopx.store.sqlite import SqliteConnection
@@ -99,9 +101,12 @@ def statements_alone(folder):
         project.connect()
         crowds.start(project, TURNS + 1, "goal-0", max_turns=TURNS)
         copy, log = shutil.copy(f"{project.site.store_dir}/state.db", tempfile.mkdtemp(dir=folder)), []
-        project.goal.list()
-        project.site.backend._idle[0]._db.exec_trace = lambda _, sql, values: log.append((sql, values or ())) or True
-        take_turns(project, lambda *_: None, 0)
+
+        def trace(db):
+            db.exec_trace = lambda _, sql, values: log.append((sql, values or ())) or True
+
+        with patch.object(apsw, "connection_hooks", [trace]):
+            take_turns(project, lambda *_: None, 0)
     with closing(SqliteConnection(copy)) as db:
         started = time.monotonic()
         for sql, values in log:
