@@ -14,19 +14,26 @@ def project_state_dir(root: str) -> str:
     return f"{state_dir()}/projects/{sha256(os.fsencode(root)).hexdigest()[:16]}"
 
 
-def _paths(root: str, commands: Sequence[str]) -> list[str]:
-    folder = project_state_dir(root)
-    return [f"{folder}/approved/{sha256(command.encode()).hexdigest()}" for command in commands]
+def _name(command: str) -> str:
+    return sha256(command.encode()).hexdigest()
+
+
+def _path(root: str, command: str) -> str:
+    return f"{project_state_dir(root)}/approved/{_name(command)}"
 
 
 def uncleared(root: str, commands: Sequence[str]) -> set[str]:
-    return {c for c, path in zip(commands, _paths(root, commands), strict=True) if not os.access(path, os.R_OK)}
+    try:
+        cleared = set(os.listdir(f"{project_state_dir(root)}/approved"))
+    except OSError:
+        cleared = set()
+    return {command for command in commands if _name(command) not in cleared}
 
 
 def clearance(root: str, command: str) -> str | None:
     """`DIRECT`, the name of the host in whose sandbox the command may run, or None."""
     try:
-        with open(_paths(root, [command])[0], encoding="utf-8") as file:
+        with open(_path(root, command), encoding="utf-8") as file:
             return file.read()
     except OSError:
         return None
@@ -35,4 +42,4 @@ def clearance(root: str, command: str) -> str | None:
 def grant(root: str, command: str, confinement: str = DIRECT) -> None:
     """A grant never lowers an earlier one."""
     if clearance(root, command) not in (DIRECT, confinement):
-        write_atomically(_paths(root, [command])[0], confinement.encode())
+        write_atomically(_path(root, command), confinement.encode())
