@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import sys
 import time
 from datetime import datetime
@@ -83,6 +84,8 @@ def test_cursor_finishes_a_goal_on_a_stand_in(stage):
 @pytest.mark.parametrize("host", ALL_HOSTS)
 def test_workers_finish_from_worktrees(stage, host):
     stage.begin(host, "a", "b", "c", flags=["--guard", "test -f README.md"])
+    if host == "opencode":  # two that start at once in a new HOME race to create its database, and one fails
+        subprocess.run(["opencode", "session", "list"], cwd=stage.repo, env=stage.env, check=True, timeout=120)
     assert stage("run", "--host", host, "--parallel", 2, "--no-wait")["turns"] == 3
     assert git(stage.repo, "ls-tree", "--name-only", "loopx/g").split() == ["README.md", "a", "b", "c"]
     assert sorted(path.name for path in stage.repo.iterdir()) == [".git", ".loopx", "README.md"]
