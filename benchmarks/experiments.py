@@ -51,3 +51,5 @@ for candidates, seeds in ((1000, 10), (10_000, 1)):
         ):
             seconds = median(loopx(line.format(n)) for n in range(3))
             print(f"  {line.partition(' --')[0]}: {seconds:.2f} s, target 1 s: {verdict(seconds < 1)}")
+        seconds = loopx("ml-experiment invalidate --run 1 --reason test")
+        print(f"  voiding a baseline's run, which all rest on: {seconds:.2f} s, target 1 s: {verdict(seconds < 1)}")

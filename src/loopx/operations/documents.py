@@ -29,6 +29,8 @@ class Shelf(Generic[T]):
         return found
 
     def get_many(self, tx: Tx, names: Sequence[str]) -> dict[str, T]:
+        if not names:
+            return {}
         batches = (names[at : at + 1000] for at in range(0, len(names), 1000))  # engines limit a query's parameters
         return self._typed(row for batch in batches for row in queries.named_documents(*self._place(tx), batch))
 

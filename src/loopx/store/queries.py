@@ -259,13 +259,18 @@ def document(db: Connection, goal_id: str, kind: str, name: str) -> Any:
     return json.loads(rows[0][0]) if rows else None
 
 
+def _parsed(rows: Sequence[Row]) -> list[tuple[str, Any]]:
+    """Names with their bodies, which are parsed in one go."""
+    return list(zip([row[0] for row in rows], json.loads(f"[{','.join([row[1] for row in rows])}]"), strict=True))
+
+
 def documents(
     db: Connection, goal_id: str, kind: str, prefix: str = "", limit: int = ALL, reverse: bool = False, after: str = ""
 ) -> list[tuple[str, Any]]:
     sql = f"""SELECT name, body FROM documents WHERE goal_id = ? AND kind = ? AND name >= ? AND name < ?
               ORDER BY name {"DESC" if reverse else ""} LIMIT ?"""
     rows = db.run(sql, (goal_id, kind, max(prefix, after and after + "\x01"), prefix + _LAST, limit))
-    return list(zip([row[0] for row in rows], json.loads(f"[{','.join([row[1] for row in rows])}]"), strict=True))
+    return _parsed(rows)
 
 
 def count_documents(db: Connection, goal_id: str, kind: str, prefix: str = "") -> int:
@@ -287,7 +292,7 @@ def add_document(db: Connection, goal_id: str, kind: str, name: str, body: Any) 
 
 def named_documents(db: Connection, goal_id: str, kind: str, names: Sequence[str]) -> list[tuple[str, Any]]:
     sql = f"SELECT name, body FROM documents WHERE goal_id = ? AND kind = ? AND name IN ({marks(names)})"
-    return [(row[0], json.loads(row[1])) for row in db.run(sql, (goal_id, kind, *names))] if names else []
+    return _parsed(db.run(sql, (goal_id, kind, *names))) if names else []
 
 
 def drop_document(db: Connection, goal_id: str, kind: str, name: str) -> None:

@@ -1,7 +1,7 @@
 """A goal's research graph in the store. A change is followed only as far as it alters other nodes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from loopx.capabilities.explore import DIGEST
 from loopx.capabilities.explore.graph import GROUPS, RESTS_ON, Node, derived, signals
@@ -60,10 +60,13 @@ def reason(tx: Tx, node: Node) -> str:
     return "".join(finding.text for finding in NODES.find(tx, key("against", node.node_id), 1))
 
 
-def save(tx: Tx, changed: Sequence[Node]) -> dict[str, Node]:
-    """Store nodes that are new, or edited copies of stored ones. It gives them back with what follows for them."""
-    nodes = {node.node_id: node for node in changed}
-    stored = NODES.get_many(tx, list(nodes))
+def save(tx: Tx, changed: Sequence[Node], read: Mapping[str, Node] | None = None) -> dict[str, Node]:
+    """Store nodes that are new, or edited copies of stored ones. It gives them back with what follows for them.
+
+    `read` are stored ones among them that the caller has at hand.
+    """
+    nodes, stored = {node.node_id: node for node in changed}, dict(read or {})
+    stored |= NODES.get_many(tx, [node_id for node_id in nodes if node_id not in stored])
     told = {node_id: signals(node) for node_id, node in stored.items()}
     unstored_sources = defaultdict(list)
     for node in changed:

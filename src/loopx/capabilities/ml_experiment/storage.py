@@ -205,10 +205,11 @@ def _mirror(tx: Tx, prefix: str, entries: Sequence[Entry], shaken: Sequence[str]
         mark = _MARKS.get(candidate.state) or _MARKS.get(row.status) or ("" if candidate.seq else "done")
         node = node._replace(text=row.note or row.name, edges=edges, evidence=[row.outcome()])
         changed.append(node._replace(mark=mark, reason=row.reason))
-    for node_id in (prefix + name for name in shaken):
+    cited = {place.split("\t")[1] for place in explore.NODES.index.items(tx, key("from") + prefix)} if shaken else ()
+    for node_id in filter(cited.__contains__, (prefix + name for name in shaken)):
         findings = explore.NODES.find(tx, key("from", node_id))
         changed += [f._replace(mark="invalid", reason=f"a run behind {node_id} is invalid") for f in findings]
-    explore.save(tx, changed)
+    explore.save(tx, changed, known)
 
 
 def comparison(tx: Tx, rules: Experiment, limit: int = 20, only: str | None = None) -> Comparison:

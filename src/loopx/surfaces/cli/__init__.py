@@ -16,6 +16,7 @@ def main() -> None:
     words = split_words(sys.argv[1:])[0]
     is_tick = bool(words) and sys.argv[1 + words[0]] in _BRIEF
     if not is_tick:
+        gc.set_threshold(20_000)  # at the default of 700, collecting takes a sixth of a bulk command
         gc.enable()
     code = dispatch(sys.argv[1:])
     try:
