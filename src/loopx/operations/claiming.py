@@ -87,14 +87,7 @@ def take(ctx: Context, request: Claim) -> Decision:
 
 @step(AGENT)
 def admit(tx: Tx, request: Claim, todo_id: str | None) -> Decision:
-    db, name = tx.db, tx.agent_id
-
-    def lineup(goal_id: str) -> list[Row]:
-        return queries.lineup(db, goal_id, "ready") if request.with_brief else []
-
-    tx.expect(
-        lambda goal_id: (queries.agent(db, name), todo_id or queries.lane(db, goal_id, "ready", 1), lineup(goal_id))
-    )
+    tx.expect(lambda goal_id: _first_reads(tx, goal_id, request))
     known = queries.agent(tx.db, tx.own_turn.agent_id if tx.own_turn else tx.agent_id)
     agent = known or Agent(tx.agent_id)
     agent = agent._replace(host=request.host) if request.host else agent
@@ -123,12 +116,19 @@ def admit(tx: Tx, request: Claim, todo_id: str | None) -> Decision:
         from loopx.operations import aftermath
 
         todo = aftermath.planning_todo(tx) if verdict.action == "plan" else aftermath.repair_todo(tx)
-    ready = lineup(goal.goal_id)
+    ready = queries.lineup(tx.db, goal.goal_id) if request.with_brief else ()
     todo, turn = _start(tx, todo, agent, verdict.action, request, free)
     tx.claimed = tx.goal, todo, turn
-    return _claimed(
-        tx, present(tx, facts._replace(goal=tx.goal, todo=todo), verdict), todo, turn, request.with_brief, ready
-    )
+    decision = present(tx, facts._replace(goal=tx.goal, todo=todo), verdict)
+    return _claimed(tx, decision, todo, turn, request.with_brief, ready)
+
+
+def _first_reads(tx: Tx, goal_id: str, request: Claim) -> None:
+    queries.agent(tx.db, tx.agent_id)
+    if not request.todo_id:
+        queries.lane(tx.db, goal_id, "ready", 1)
+    if request.with_brief:
+        queries.lineup(tx.db, goal_id)
 
 
 def _wanted(tx: Tx, todo_id: str, agent: Agent, request: Claim) -> Todo:

@@ -16,9 +16,8 @@ from loopx.store.tables import ENTRIES, EVENTS, GOALS, TURNS
 
 PROJECT = ""
 """Stands for the goal id of documents that belong to the whole project."""
-
-
 Holding = tuple[Goal, Todo, Turn]
+"""The records of a claim."""
 
 
 class NeedsWrite(Exception):
