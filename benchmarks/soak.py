@@ -191,7 +191,8 @@ class Soak:
             flat["API turn, median ms"] = median(wall for _, wall in times)
             flat["API process, MB of memory"] = psutil.Process().memory_info().rss / 1e6
         self.days.append((flat, self.disk(), self.sql("SELECT turns FROM goals")[0][0]))
-        print(f"day {day + 1}: {self.days[-1][2]:,} turns", file=sys.stderr, flush=True)
+        steady_part = f"the steady runner took {taken} in {cpu:.2f} s of CPU"
+        print(f"day {day + 1}: {self.days[-1][2]:,} turns; {steady_part}", file=sys.stderr, flush=True)
 
     def without_runners(self):
         """A runner tidies up for everyone, which would hide what the API alone leaves behind."""
