@@ -9,11 +9,16 @@ def _is_project(folder: str) -> bool:
     return any(os.access(f"{folder}/{STORE_DIR}/{name}", os.F_OK) for name in ("state.db", "registry.json"))
 
 
+def linked_git_dir(top: str) -> str:
+    """The folder that the `.git` file of a linked worktree points to."""
+    with open(top + "/.git", "rb") as link:
+        return os.path.join(top, os.fsdecode(link.read()).removeprefix("gitdir:").strip())
+
+
 def _main_checkout(folder: str) -> str | None:
     """If `folder` is the top of a linked git worktree, the top of its main checkout."""
     try:
-        with open(folder + "/.git", "rb") as link:
-            git_dir = os.path.join(folder, os.fsdecode(link.read()).removeprefix("gitdir:").strip())
+        git_dir = linked_git_dir(folder)
         return os.path.dirname(os.path.realpath(git_dir + "/../..")) if os.path.exists(git_dir + "/commondir") else None
     except OSError:
         return None

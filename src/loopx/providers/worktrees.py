@@ -14,7 +14,7 @@ from loopx.providers.branches import QUIET, GoalBranch, common_dir, identity
 from loopx.providers.environment import secret_values
 from loopx.providers.files import write_atomically, write_if_changed
 from loopx.providers.git import attempt, git
-from loopx.providers.location import STORE_DIR
+from loopx.providers.location import STORE_DIR, linked_git_dir
 from loopx.providers.publication import scrub
 from loopx.providers.trees import NOISE, readable
 
@@ -57,16 +57,12 @@ class Worktree:
     def _git(self, *args: str, stdin: str = "") -> str:
         return git(self.top, *QUIET, *identity(self.branch.root), *args, stdin=stdin)
 
-    def _git_dir(self) -> str:
-        with open(self.top + "/.git", "rb") as link:
-            return os.path.join(self.top, os.fsdecode(link.read()).removeprefix("gitdir:").strip())
-
     def _is_ours(self) -> bool:
         """False if it is gone, or belongs to the repository that this one was copied from."""
         # Without its own .git, git would act on the user's checkout, which lies above this folder.
         if not os.path.isfile(self.top + "/.git"):
             return False
-        git_dir = self._git_dir()
+        git_dir = linked_git_dir(self.top)
         if not os.path.realpath(git_dir).startswith(os.path.realpath(common_dir(self.branch.root)) + "/"):
             return False
         # Only this worktree's owner runs git here, so a lock was left by a killed process.
@@ -95,7 +91,8 @@ class Worktree:
 
     def _copy_refs(self) -> None:
         """Worktrees share all refs, the stash among them. This one gets a common folder that shares the rest."""
-        own, root = self._git_dir() + "/own", self.branch.root
+        git_dir, root = linked_git_dir(self.top), self.branch.root
+        own = git_dir + "/own"
         if not os.path.exists(own + "/config"):
             for name in ("refs", "reftable"):
                 os.makedirs(f"{own}/{name}", exist_ok=True)
@@ -105,7 +102,7 @@ class Worktree:
             layout = git(root, "config", "--local", "--get-regexp", r"^(core.repositoryformatversion|extensions\.)")
             config = re.sub(r"(?m)^(\w+)\.(\S+) ", r"[\1] \2 = ", layout) + _OWN_CONFIG
             write_atomically(own + "/config", config.encode())
-        write_if_changed(self._git_dir() + "/commondir", b"own\n")
+        write_if_changed(git_dir + "/commondir", b"own\n")
         options = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
         fetch = (*QUIET, "fetch", *options, common_dir(root), "+refs/*:refs/*", "^refs/stash")
         if attempt(self.top, *QUIET, "update-ref", "-d", "refs/stash")[0] or attempt(self.top, *fetch)[0]:
@@ -202,7 +199,7 @@ class Worktree:
             # Git would deny the user a branch that is checked out here, or that is being rebased.
             self._git("update-ref", "--no-deref", "HEAD", self.saved[0])
             for name in ("rebase-merge", "rebase-apply", "sequencer"):
-                shutil.rmtree(f"{self._git_dir()}/{name}", ignore_errors=True)
+                shutil.rmtree(f"{linked_git_dir(self.top)}/{name}", ignore_errors=True)
         except Refused as refusal:
             self.saved, self.trouble = None, refusal.reason
             if os.path.isdir(self.top):
@@ -220,7 +217,7 @@ class Worktree:
                 os.rename(f"{self.top}/{path}.git", f"{self.top}.kept-{time.time_ns()}.git")
             listed = self._git(*listing)
         if listed:
-            sparse = os.path.exists(self._git_dir() + "/info/sparse-checkout")
+            sparse = os.path.exists(linked_git_dir(self.top) + "/info/sparse-checkout")
             add = ("--literal-pathspecs", "add", "-A", *["--sparse"] * sparse)
             self._git(*add, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
         arguments = ("commit", "--quiet", "--no-verify", "--cleanup=whitespace", "-m", message)
